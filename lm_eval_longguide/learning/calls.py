@@ -1,0 +1,139 @@
+"""Sending learning calls: in chunks, through the journal, within the budget, with a second try."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from lm_eval_longguide.errors import BudgetError, ModelError
+from lm_eval_longguide.log import log
+from lm_eval_longguide.model import Model, Reply, Request
+from lm_eval_longguide.store.journal import Journal
+
+Reading = TypeVar("Reading")
+
+PROBE = 8
+"""The first replies of a step, which show whether the model can answer its usual form."""
+SILENCE = 24
+"""So many empty replies, with no other, end the run before more are paid for."""
+ALL_EMPTY = (
+    "Every reply of the model was empty. The likely cause is a reasoning model that spends the "
+    "token cap on thinking: raise it with --gen_kwargs max_gen_toks=4096. An instruct model also "
+    "needs --apply_chat_template."
+)
+
+
+@dataclass
+class Budget:
+    """The calls that one run may still pay for."""
+
+    left: int
+    spare: int
+    """Those of them that the plan does not need. Second tries may take no others."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A request and its simpler form. Either is None where it cannot fit the window."""
+
+    usual: Request | None
+    simpler: Request | None
+
+
+class Caller:
+    def __init__(self, name: str, model: Model, journal: Journal, budget: Budget) -> None:
+        self.model = model
+        self.paid: Counter[str] = Counter()
+        self.reused: Counter[str] = Counter()
+        self.oddities: Counter[str] = Counter()
+        self.planned_reused = 0
+        self._name, self._journal, self._budget = name, journal, budget
+        self._replies: dict[str, Reply] = {}
+        self._heard_text = False
+
+    def ask(
+        self,
+        step: str,
+        questions: Sequence[Question],
+        read: Callable[[str], Reading],
+        enough: Callable[[Reading], bool] = bool,
+    ) -> list[list[Reading]]:
+        """For each question, the readings of its one or two replies, in the order asked."""
+        readings: list[list[Reading]] = [[] for _ in questions]
+
+        def send(requests: dict[int, Request | None], *, second_try: bool = False) -> list[int]:
+            """Returns the questions that are still unread."""
+            sent = {index: request for index, request in requests.items() if request}
+            if second_try:
+                sent = self._affordable(sent)
+            replies = self.generate(step, list(sent.values()), planned=not second_try)
+            for index, reply in zip(sent, replies, strict=True):
+                readings[index].append(read(reply.usable))
+            return [index for index in requests if not any(map(enough, readings[index]))]
+
+        def first_form(index: int) -> Request | None:
+            return questions[index].usual or questions[index].simpler
+
+        probe, rest = range(len(questions))[:PROBE], range(len(questions))[PROBE:]
+        unread = send({index: first_form(index) for index in probe})
+        if 2 * len(unread) > len(probe):
+            send({index: questions[index].simpler for index in rest})
+        else:
+            unread += send({index: first_form(index) for index in rest})
+        send({i: questions[i].simpler for i in unread if questions[i].usual}, second_try=True)
+        self.oddities["unread"] += sum(not any(map(enough, found)) for found in readings)
+        return readings
+
+    def generate(
+        self, step: str, requests: Sequence[Request], *, planned: bool = True
+    ) -> list[Reply]:
+        keys = [self.model.key(request) for request in requests]
+        by_seed: dict[int, dict[str, Request]] = defaultdict(dict)
+        for key, request in zip(keys, requests, strict=True):
+            if key not in self._replies:
+                by_seed[request.seed][key] = request
+        done, total, size = 0, sum(map(len, by_seed.values())), self.model.chunk_size
+        # Chunks are cut before the journal is consulted, so a resumed run makes the same ones,
+        # and a local model then draws the same samples.
+        for same_seed in map(list, (group.items() for group in by_seed.values())):
+            for start in range(0, len(same_seed), size):
+                chunk = dict(same_seed[start : start + size])
+                done += len(chunk)
+                if self._complete(step, chunk, planned=planned):
+                    log.info("%s: %s, %d of %d replies", self._name, step, done, total)
+                self.refuse_silence(after=SILENCE)
+        return [self._replies[key] for key in keys]
+
+    def refuse_silence(self, after: int = 1) -> None:
+        if len(self._replies) >= after and not self._heard_text:
+            raise ModelError(ALL_EMPTY)
+
+    def _complete(self, step: str, chunk: dict[str, Request], *, planned: bool) -> bool:
+        """Get the chunk's replies, and say whether the model was needed."""
+        replies = {key: reply for key in chunk if (reply := self._journal.get(key)) is not None}
+        self.reused[step] += len(replies)
+        self.planned_reused += len(replies) if planned else 0
+        missing = {key: request for key, request in chunk.items() if key not in replies}
+        if len(missing) > self._budget.left:
+            raise BudgetError("Learning has reached longguide_max_calls. Its replies are stored.")
+        if missing:
+            self._budget.left -= len(missing)
+            fresh = dict(zip(missing, self.model.generate(list(missing.values())), strict=True))
+            self._journal.add(fresh)
+            self.paid[step] += len(fresh)
+            replies.update(fresh)
+        self._replies.update(replies)
+        self._heard_text |= any(reply.text for reply in replies.values())
+        self.oddities.update(reply.flaw for reply in replies.values() if reply.flaw)
+        return bool(missing)
+
+    def _affordable(self, requests: dict[int, Request]) -> dict[int, Request]:
+        allowed = {}
+        for index, request in requests.items():
+            if self._journal.get(self.model.key(request)) is None:
+                if self._budget.spare <= 0:
+                    self.oddities["second_tries_over_budget"] += 1
+                    continue
+                self._budget.spare -= 1
+            allowed[index] = request
+        return allowed

@@ -1,0 +1,132 @@
+"""Every prompt that learning sends in steps 1 to 3, each with a simpler form for a second try."""
+
+import json
+from collections.abc import Sequence
+
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.guidelines import Metric
+from lm_eval_longguide.prompt import Layout, paragraphs
+from lm_eval_longguide.text import shorten
+
+# The paper's Table 13, in its order.
+METRIC_POOL = (
+    *("Accuracy", "Brevity", "Clarity", "Relevance", "Coherence", "Semantic Coverage"),
+    *("Factuality", "Fluency", "Informativeness", "Consistency", "Engagement", "Specificity"),
+    *("Correctness", "Understandability", "Diversity", "Completeness", "Conciseness"),
+    *("Neutrality", "Naturalness", "Readability", "Creativity", "Rationalness", "Truthfulness"),
+    *("Respect of Chronology", "Non-repetitiveness", "Indicativeness", "Resolution"),
+)
+LEVELS = ("very low", "low", "moderate", "high", "very high")
+# Ends a learning prompt for a model without a chat template, lest it continue the question.
+PLAIN_CUE = "Answer:"
+
+
+def select(layout: Layout, rows: Sequence[Example], pieces: int) -> str:
+    shown = [f"Example {n}\n{_pair(layout, row, pieces)}" for n, row in enumerate(rows, 1)]
+    return paragraphs(
+        _task(layout),
+        *shown,
+        f"Metrics: {', '.join(METRIC_POOL)}",
+        "Which 5 of these metrics matter most for judging outputs like the ones above? Reason "
+        'briefly first. Then end with a line that starts with "Top 5:" and names your five '
+        "metrics.",
+    )
+
+
+def select_simply(layout: Layout, rows: Sequence[Example], pieces: int) -> str:
+    outputs = "\n".join(f"- {shorten(row.references[0], pieces)}" for row in rows)
+    return paragraphs(
+        _task(layout),
+        f"Good outputs:\n{outputs}",
+        f"Metrics: {', '.join(METRIC_POOL)}",
+        "Pick the five most important metrics for this task from the list. Write a numbered list "
+        "of five names.",
+    )
+
+
+def define(layout: Layout, names: Sequence[str]) -> str:
+    return paragraphs(
+        _task(layout),
+        f"Define each of these metrics for judging an output of this task: {', '.join(names)}.\n"
+        'Write one line for each metric, in the form "- Metric: definition", with one short '
+        "sentence as the definition.",
+    )
+
+
+def define_simply(layout: Layout, names: Sequence[str]) -> str:
+    return _fill_in(layout, [f"- {name}: This measures ..." for name in names], "what it measures")
+
+
+def score(layout: Layout, metrics: Sequence[Metric], row: Example, pieces: int) -> str:
+    # The definitions come first, so that a server can reuse them from row to row.
+    defined = "\n".join(
+        f"- {metric.name}: {metric.definition}" if metric.definition else f"- {metric.name}"
+        for metric in metrics
+    )
+    return paragraphs(
+        _task(layout),
+        f"Metrics:\n{defined}",
+        _pair(layout, row, pieces),
+        f"Rate the output on each metric from 1 (very poor) to 5 (excellent). {_as_json(metrics)}",
+    )
+
+
+def score_simply(layout: Layout, metrics: Sequence[Metric], row: Example, pieces: int) -> str:
+    return paragraphs(
+        _task(layout),
+        _pair(layout, row, pieces),
+        f"Give the output 1, 2, 3, 4 or 5 stars for each metric. {_as_json(metrics)}",
+    )
+
+
+def write_mg(layout: Layout, metrics: Sequence[Metric]) -> str:
+    # Small models pass over a bare score and praise every metric. Given the start of each line,
+    # with the score in words, they keep to it.
+    scores = ", ".join(f"{m.name} {m.score:.1f}" for m in metrics if m.score is not None)
+    return _fill_in(
+        layout,
+        [f"- {m.name}: The output should have {_level(m)}, meaning ..." for m in metrics],
+        "what that means for this task",
+        scores and f"On a scale from 1 to 5, good outputs of this task scored: {scores}.",
+    )
+
+
+def write_mg_simply(layout: Layout, metrics: Sequence[Metric]) -> str:
+    return paragraphs(
+        _task(layout),
+        "\n".join(f"- {metric.name}: {_level(metric)}" for metric in metrics),
+        "Explain each line above in one sentence of advice to a writer. Start each sentence with "
+        "the metric's name and a colon.",
+    )
+
+
+def _task(layout: Layout) -> str:
+    return f"Task: {layout.instruction}"
+
+
+def _pair(layout: Layout, row: Example, pieces: int) -> str:
+    context = f"Context:\n{shorten(row.context, pieces)}\n" if row.context else ""
+    query = shorten(row.input, pieces, layout.keep)
+    return f"{context}Input:\n{query}\nOutput:\n{shorten(row.references[0], pieces)}"
+
+
+def _as_json(metrics: Sequence[Metric]) -> str:
+    keys = json.dumps([metric.name for metric in metrics], ensure_ascii=False)
+    return (
+        f"Reply with one JSON object only, with the keys {keys} and a whole number from 1 to 5 as "
+        "each value."
+    )
+
+
+def _level(metric: Metric) -> str:
+    quality = metric.name.lower()
+    return quality if metric.score is None else f"{LEVELS[int(metric.score + 0.5) - 1]} {quality}"
+
+
+def _fill_in(layout: Layout, lines: Sequence[str], wanted: str, background: str = "") -> str:
+    return paragraphs(
+        _task(layout),
+        background,
+        "\n".join(lines),
+        f'Write all the lines again, and replace each "..." with a few words on {wanted}.',
+    )

@@ -1,0 +1,88 @@
+"""What learning needs from a language model: a batch of prompts in, replies out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import regex
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+Prompt = tuple[Turn, ...]
+Flaw = Literal["null", "empty", "refused", "cut_off"]
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    max_tokens: int | None = None
+    """None asks for an answer to the task, decoded exactly as the test rows are."""
+    temperature: float = 0.0
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    flaw: Flaw | None = None
+
+    @property
+    def usable(self) -> str:
+        """The part that may be learned from: no refusal, and no line that was broken off."""
+        if self.flaw == "cut_off":
+            return self.text.rpartition("\n")[0]
+        return "" if self.flaw else self.text
+
+
+class Model(Protocol):
+    @property
+    def chunk_size(self) -> int:
+        """How many requests keep the backend's connections or batches full."""
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply]:
+        """One reply for each request. The requests of one call share their seed."""
+
+    def key(self, request: Request) -> str:
+        """A fingerprint of everything that is sent for this request."""
+
+    def room(self, max_tokens: int | None) -> int | None:
+        """The tokens that a prompt may take beside such a reply; None where no limit is known."""
+
+    def count_tokens(self, prompt: Prompt) -> int: ...
+
+
+def as_text(prompt: Prompt) -> str:
+    """The turns as one text, for a model without a chat template."""
+    joined = "".join(
+        f"{' ' if turn.role == 'assistant' else chr(10) * 2}{turn.content}" for turn in prompt
+    )
+    return joined.removeprefix("\n\n")
+
+
+_THINKING_START = regex.compile(r"\s*(?:<think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis)")
+_THINKING_END = regex.compile(
+    r"</think(?:ing)?>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>|assistantfinal"
+)
+_REFUSAL = regex.compile(
+    r"(?:(?:I['’]m|I am) sorry|sorry|I apologi[sz]e|as an AI[\w ]{0,20})?[,.]? ?(?:but )?"
+    r"I(?: can['’]t| cannot| won['’]t| must decline to|(?:['’]m| am) (?:unable|not able) to) "
+    r"(?:assist|comply|fulfil|help with (?:that|this)|provide)",
+    regex.IGNORECASE,
+)
+
+
+def read_reply(raw: str | None, flaw: Flaw | None = None) -> Reply:
+    """Drop the thinking, and note what is odd. `flaw` is what the backend itself reported."""
+    # Some chat templates open the thinking block themselves, so only its end is in the reply.
+    text = _THINKING_END.split(raw or "")[-1].strip()
+    if _THINKING_START.match(text):
+        return Reply("", "cut_off")
+    if flaw is None and not text:
+        flaw = "null" if raw is None else "empty"
+    if flaw is None and _REFUSAL.match(text):
+        flaw = "refused"
+    return Reply(text, flaw)

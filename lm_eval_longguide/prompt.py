@@ -1,0 +1,114 @@
+"""The prompt that asks for an answer: one builder for learning and for testing."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import BaseModel, ConfigDict
+
+from lm_eval_longguide.data.examples import Demonstrations, Example
+from lm_eval_longguide.errors import WindowError
+from lm_eval_longguide.model import Model, Prompt, Turn
+from lm_eval_longguide.text import End, count_pieces, shorten
+
+MOST_GUIDELINE_TOKENS = 1024
+FEWEST_INPUT_PIECES = 8
+
+
+class Layout(BaseModel):
+    """The fixed words of a task's prompt."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    instruction: str
+    input_label: str = "Input:"
+    cue: str = "Output:"
+    keep: End = "start"
+    """The end of an input that survives when it must be shortened."""
+
+    def build(self, row: Example, guideline: str = "", demos: Sequence[Example] = ()) -> Prompt:
+        """Instruction, demonstrations, context, query, guideline (paper, G.3), then the cue."""
+        turns = []
+        for demo in demos:
+            turns += [Turn("user", self._query(demo)), Turn("assistant", demo.references[0])]
+        turns.append(Turn("user", self._query(row, guideline)))
+        turns[0] = Turn("user", paragraphs(self.instruction, turns[0].content))
+        return tuple(turns)
+
+    def _query(self, row: Example, guideline: str = "") -> str:
+        labelled = f"{self.input_label}\n{row.input}"
+        return paragraphs(row.context, labelled, guideline, row.cue or self.cue)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A row and its demonstrations, cut so that any arm's guideline fits beside them."""
+
+    layout: Layout
+    row: Example
+    demos: Sequence[Example]
+    demos_dropped: int = 0
+    shortened: bool = False
+
+    def prompt(self, guideline: str) -> Prompt:
+        return self.layout.build(self.row, guideline, self.demos)
+
+
+class Fitter:
+    """Fits rows to a model's window: demonstrations go first, then part of the input."""
+
+    def __init__(
+        self, layout: Layout, demos: Demonstrations, model: Model, guidelines: Sequence[str]
+    ) -> None:
+        self._layout, self._demos, self._model = layout, demos, model
+        self.room = model.room(None)
+        self.reserved = 0
+        if self.room is not None:
+            # The reserve does not depend on the arm, so arms see the same input even when they
+            # are run apart. Only an unusually long guideline raises it.
+            usual = min(self.room // 3, MOST_GUIDELINE_TOKENS)
+            self.reserved = max([usual, *map(self._cost, guidelines)])
+
+    def fit(self, row: Example) -> Fitted:
+        demos = self._demos.for_row(row)
+        kept = largest(0, len(demos), lambda count: self._fits(row, demos[:count]))
+        if kept is not None:
+            return Fitted(self._layout, row, demos[:kept], len(demos) - kept)
+
+        def cut(pieces: int) -> Example:
+            return replace(row, input=shorten(row.input, pieces, self._layout.keep))
+
+        pieces = largest(
+            FEWEST_INPUT_PIECES, count_pieces(row.input), lambda size: self._fits(cut(size), ())
+        )
+        if pieces is None:
+            raise WindowError(
+                f"The context window leaves {self.room} tokens for a prompt, {self.reserved} of "
+                "them for the guideline: too few for the instruction and an input. Raise "
+                "max_length in --model_args, or lower max_gen_toks in --gen_kwargs."
+            )
+        return Fitted(self._layout, cut(pieces), (), len(demos), shortened=True)
+
+    def _fits(self, row: Example, demos: Sequence[Example]) -> bool:
+        if self.room is None:
+            return True
+        bare = self._layout.build(row, "", demos)
+        return self._model.count_tokens(bare) + self.reserved <= self.room
+
+    def _cost(self, guideline: str) -> int:
+        empty = Example("", ())
+        guided, bare = self._layout.build(empty, guideline), self._layout.build(empty)
+        # Tokens merge differently at the seams beside a real input.
+        return self._model.count_tokens(guided) - self._model.count_tokens(bare) + 4
+
+
+def largest(low: int, high: int, fits: Callable[[int], bool]) -> int | None:
+    """The largest size from `low` to `high` that fits, if any does."""
+    if fits(high):
+        return high
+    fitting = bisect_left(range(low, high), True, key=lambda size: not fits(size))
+    return low + fitting - 1 if fitting else None
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)

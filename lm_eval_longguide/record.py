@@ -1,0 +1,51 @@
+"""What a results file holds for each task, at `configs.<task>.metadata.longguide`."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from lm_eval_longguide.guidelines import Arm, Guideline, Method
+
+
+class Shots(BaseModel):
+    asked: int
+    used: int
+    """Fewer than asked where the training rows cannot give so many."""
+
+
+class Window(BaseModel):
+    prompt_tokens: int | None
+    """The most that a prompt may take; None where no limit is known, and nothing is cut."""
+    guideline_tokens: int
+    """Kept free in every arm."""
+    inputs_shortened: int
+    demonstrations_dropped: int
+
+
+class Record(BaseModel):
+    format_version: Literal[1] = 1
+    set: str
+    method: Method
+    selected: Arm
+    guideline: str
+    calls: int
+    """Learning calls that this run paid for and this task needed. The arms of a set share them."""
+    calls_reused: int
+    training_scores: dict[Arm, float]
+    guideline_sha256: str
+    guideline_file: str | None
+    loaded: bool
+    data_sha256: dict[Literal["train", "test"], str]
+    rows_sha256: str
+    """Covers the test rows that were answered, so it shows `--limit` and `--samples`."""
+    inputs_sha256: str
+    """Covers the prompts without their guideline. Arms that can be compared share it."""
+    scorer: str
+    model: dict[str, str]
+    seed: int
+    decoding: dict[str, Any]
+    shots: Shots
+    window: Window
+    answers: dict[str, int]
+    """How many test answers there were, and how many were null, empty, refused or cut off."""
+    learned: Guideline

@@ -1,0 +1,64 @@
+"""ROUGE-L, BLEU-1 and chrF of one answer, from 0 to 100, in any script."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+from nltk.stem.porter import PorterStemmer
+from rouge_score.rouge_scorer import RougeScorer
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
+
+from lm_eval_longguide.text import tokens, unit_of, words
+
+# Names how the scores are made. It changes whenever a score could.
+SIGNATURE = (
+    "rougeL:f1,porter,all-scripts,best-ref|bleu1:per-row,13a-or-char,mixed-case"
+    "|chrf:per-row,nc6,nw0,beta2|v1"
+)
+
+OVERLAP_METRICS = ("rougeL", "bleu1", "chrf", "words")
+
+_STEMMER = PorterStemmer()
+
+
+@lru_cache(maxsize=2**17)
+def _stem(token: str) -> str:
+    # As in rouge-score, short words stay whole. The stemmer knows English alone.
+    return str(_STEMMER.stem(token)) if len(token) > 3 and token.isascii() else token
+
+
+class AllScriptsTokenizer:
+    """Equals rouge-score's tokenizer on ASCII, and keeps the letters that it throws away."""
+
+    def tokenize(self, text: str) -> list[str]:
+        return [_stem(token) for token in tokens(unicodedata.normalize("NFC", text).lower())]
+
+
+_ROUGE = RougeScorer(["rougeL"], tokenizer=AllScriptsTokenizer())
+_BLEU = {
+    "words": BLEU(max_ngram_order=1, effective_order=True, tokenize="13a"),
+    "characters": BLEU(max_ngram_order=1, effective_order=True, tokenize="char"),
+}
+_CHRF = CHRF()
+
+
+def rouge_l(answer: str, references: Sequence[str]) -> float:
+    return 100 * float(_ROUGE.score_multi(references, answer)["rougeL"].fmeasure)
+
+
+def bleu_1(answer: str, references: Sequence[str]) -> float:
+    return min(100.0, _BLEU[unit_of(references)].sentence_score(answer, references).score)
+
+
+def chrf(answer: str, references: Sequence[str]) -> float:
+    return float(_CHRF.sentence_score(answer, references).score)
+
+
+def overlap_scores(answer: str, references: Sequence[str]) -> dict[str, float]:
+    return {
+        "rougeL": rouge_l(answer, references),
+        "bleu1": bleu_1(answer, references),
+        "chrf": chrf(answer, references),
+        "words": len(words(answer)),
+    }

@@ -1,0 +1,83 @@
+"""The `longguide_*` keys of `--metadata` or a task's YAML."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from lm_eval_longguide.errors import SettingsError, first_problem, nearest
+
+PREFIX = "longguide_"
+
+Part = Literal["scores", "words", "sentences"]
+
+
+def _several_of(choices: tuple[str, ...]) -> BeforeValidator:
+    """Takes a list or a comma-separated string, in any letter case."""
+
+    def read(value: object) -> object:
+        items = value.split(",") if isinstance(value, str) else value or ()
+        if not isinstance(items, list | tuple):
+            raise ValueError(f"give one or more of {', '.join(choices)}")
+        names = sorted({str(item).strip().lower() for item in items} - {""})
+        for name in names:
+            if name not in choices:
+                raise ValueError(
+                    f"{name!r} is not one of {', '.join(choices)}. "
+                    f"Did you mean {nearest(name, choices)!r}?"
+                )
+        return names
+
+    return BeforeValidator(read)
+
+
+def _not_a_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("give a whole number")
+    return value
+
+
+Integer = Annotated[int, BeforeValidator(_not_a_truth_value)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=lambda name: PREFIX + name)
+
+    guidelines: Annotated[str, Field(min_length=1)] | None = None
+    train_size: Annotated[Integer, Field(ge=1)] = 50
+    seed: Annotated[Integer, Field(ge=0, lt=2**31 - 8)] = 0
+    data: Literal["paper"] = "paper"
+    source: Literal["train"] = "train"
+    without: Annotated[tuple[Part, ...], _several_of(get_args(Part))] = ()
+    max_calls: Annotated[Integer, Field(ge=0)] | None = None
+    reuse: bool | None = None
+
+    @model_validator(mode="after")
+    def _agree(self) -> "Settings":
+        if {"words", "sentences"} <= set(self.without):
+            raise ValueError(
+                "longguide_without: no OCG is left without both words and sentences. "
+                "Run <set>_longguide_mg for that."
+            )
+        if self.without and self.guidelines:
+            raise ValueError(
+                "longguide_without changes learning, and longguide_guidelines skips it. Drop one."
+            )
+        return self
+
+
+KEYS = tuple(PREFIX + name for name in Settings.model_fields)
+
+
+def read_settings(metadata: Mapping[str, Any]) -> Settings:
+    """Our keys, from among the others that the harness merges into a task's metadata."""
+    for key in map(str, metadata):
+        lowered = key[:200].lower()
+        meant_for_us = lowered.startswith("longguide") or get_close_matches(lowered, KEYS, 1, 0.85)
+        if meant_for_us and key not in KEYS:
+            raise SettingsError(f"Unknown setting {key!r}. Did you mean {nearest(key, KEYS)!r}?")
+    try:
+        return Settings.model_validate(metadata)
+    except ValidationError as error:
+        raise SettingsError(f"Bad setting {first_problem(error)}") from None

@@ -1,0 +1,3 @@
+include: set.yml
+task: commongen_longguide
+longguide_method: paper

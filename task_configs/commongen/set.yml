@@ -1,0 +1,18 @@
+# CommonGen-Challenge (Lin et al., 2020), MIT. As in the paper, only `target` is the reference.
+include: ../task.yml
+longguide_set:
+  name: commongen
+  max_tokens: 256
+  prompt:
+    instruction: Describe a scene that uses all the given concepts.
+    input_label: "Concepts:"
+    cue: "Description:"
+  rows:
+    input: "{{ concepts | join(', ') }}"
+    reference: "{{ target }}"
+    train:
+      path: CommonGen/train_50.json
+      sha256: 0d4f0c5a6def75889c558b44797c9aec5ba3778c4a7590ab2638a503adf01f91
+    test:
+      path: CommonGen/test_200.json
+      sha256: 712969917b1dc6baa520de983008d8774f0b37a16fb1096d2869954c0632092c

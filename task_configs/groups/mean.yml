@@ -1,0 +1,12 @@
+# Every set counts the same, whatever its number of rows.
+aggregate_metric_list:
+  - metric: rougeL
+    weight_by_size: false
+  - metric: bleu1
+    weight_by_size: false
+  - metric: chrf
+    weight_by_size: false
+  - metric: words
+    weight_by_size: false
+metadata:
+  version: 1.0

@@ -1,0 +1,3 @@
+include: set.yml
+task: swipe_longguide
+longguide_method: paper

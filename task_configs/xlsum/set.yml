@@ -1,0 +1,18 @@
+# XL-Sum, English (Hasan et al., 2021), CC BY-NC-SA 4.0.
+include: ../task.yml
+longguide_set:
+  name: xlsum
+  max_tokens: 512
+  prompt:
+    instruction: Summarize the news article.
+    input_label: "Article:"
+    cue: "Summary:"
+  rows:
+    input: "{{ text }}"
+    reference: "{{ target }}"
+    train:
+      path: xlsum/train_50.json
+      sha256: 898897afff011ad30e7966f13ebc9f9d9a0a2164b554c969f399682e5818c453
+    test:
+      path: xlsum/test_200.json
+      sha256: 01ccd3c8234556de172c32ef3b9c0aa5b48198f43d858b718c39578ea6c593cf

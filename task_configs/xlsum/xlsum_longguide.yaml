@@ -1,0 +1,3 @@
+include: set.yml
+task: xlsum_longguide
+longguide_method: paper
