@@ -14,6 +14,15 @@ class Turn(NamedTuple):
 
 Prompt = tuple[Turn, ...]
 Flaw = Literal["null", "empty", "refused", "cut_off"]
+FINISH_FLAWS: dict[object, Flaw] = {
+    # OpenAI's finish_reason
+    "length": "cut_off",
+    "content_filter": "refused",
+    # Anthropic's stop_reason
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "refusal": "refused",
+}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,9 @@ class Record(BaseModel):
     inputs_sha256: str
     """Covers the prompts without their guideline. Arms that can be compared share it."""
     scorer: str
+    """How rougeL, bleu1, chrf and words were made."""
+    extra_scorers: dict[str, str] = {}
+    """The same for `bertscore` and `judge`, where they were asked for."""
     model: dict[str, str]
     seed: int
     decoding: dict[str, Any]

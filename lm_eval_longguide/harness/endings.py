@@ -4,17 +4,7 @@ from typing import Any
 
 from lm_eval.models.api_models import LMEVAL_MODEL_NONE_ANSWER_PLACEHOLDER
 
-from lm_eval_longguide.model import Flaw
-
-_FLAWS: dict[object, Flaw] = {
-    # OpenAI's finish_reason
-    "length": "cut_off",
-    "content_filter": "refused",
-    # Anthropic's stop_reason
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "refusal": "refused",
-}
+from lm_eval_longguide.model import FINISH_FLAWS, Flaw
 
 
 class Ended(str):
@@ -56,11 +46,11 @@ def _inspect(response: Any) -> tuple[Any, dict[int, Flaw | None]]:
         # The harness takes each of Anthropic's blocks for a reply, and fails on thinking blocks.
         text = "".join(block["text"] for block in response["content"] if "text" in block)
         return {**response, "content": [{"text": text}]}, {
-            0: _FLAWS.get(response.get("stop_reason"))
+            0: FINISH_FLAWS.get(response.get("stop_reason"))
         }
     return response, {
         choice.get("index", 0): "refused"
         if (choice.get("message") or {}).get("refusal")
-        else _FLAWS.get(choice.get("finish_reason"))
+        else FINISH_FLAWS.get(choice.get("finish_reason"))
         for choice in response.get("choices") or []
     }
