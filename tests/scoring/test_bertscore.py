@@ -164,6 +164,7 @@ def test_a_full_cache_keeps_what_fits_and_gives_way_to_the_next_set(scorer, batc
 
     assert references_encoded("x", ["aa", "bb", "cc"]) == ["aa", "bb", "cc"]
     assert references_encoded("y", ["aa", "bb", "cc"]) == ["cc"]
+    assert references_encoded("w", ["aa", "bb", "cc"]) == ["cc"]
     assert references_encoded("x", ["dd", "ee"]) == ["dd", "ee"]
     assert references_encoded("y", ["dd", "ee"]) == []
     assert references_encoded("z", ["aa"]) == ["aa"]
