@@ -1,0 +1,1 @@
+"""The `longguide` command, with one module for each subcommand."""

@@ -1,0 +1,72 @@
+"""The entry point: picks the subcommand, shows the log, and turns a user's error into one line."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from lm_eval_longguide.cli import report
+from lm_eval_longguide.log import log
+from lm_eval_longguide.report.printable import one_line
+
+# Each has `add_arguments(parser)` and `run(arguments)`, and its docstring is its help. It imports
+# what it works with inside `run`, so that `--help` is quick.
+COMMANDS = {"report": report}
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+
+    from lm_eval_longguide.errors import LongGuideError
+
+    try:
+        with _log_to_stderr():
+            COMMANDS[arguments.command].run(arguments)
+        sys.stdout.flush()
+    except LongGuideError as error:
+        print(f"longguide: error: {one_line(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # As after `| head`. Python flushes stdout again when it exits, which would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="longguide", description="LongGuide for lm-evaluation-harness."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    return parser
+
+
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"longguide: {one_line(record.getMessage())}"
+
+
+@contextmanager
+def _log_to_stderr() -> Iterator[None]:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine())
+    level, propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False  # Libraries give the root logger a handler, which would repeat each line.
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate

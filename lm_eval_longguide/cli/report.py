@@ -1,0 +1,66 @@
+"""Make leaderboards, ablation tables and gains with intervals from lm_eval's results."""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "results",
+        nargs="+",
+        type=Path,
+        metavar="RESULTS",
+        help="results files, or folders to search for them",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="write a .html, .md, .csv, .tex, .json or .txt file instead of printing",
+    )
+    parser.add_argument(
+        "--metric",
+        default="rougeL",
+        help="the score to compare: rougeL (default), bleu1, chrf, or another that the runs hold",
+    )
+    judge = parser.add_argument_group("judged properties (these cost calls)")
+    judge.add_argument(
+        "--judge-model", metavar="NAME", help="rate the answers on the metrics of the run's MG"
+    )
+    judge.add_argument(
+        "--judge-url", metavar="URL", help="its OpenAI-compatible endpoint (default: OpenAI's)"
+    )
+    judge.add_argument(
+        "--reuse", action="store_true", help="reuse the ratings that this judge gave before"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from lm_eval_longguide.errors import SettingsError
+    from lm_eval_longguide.log import log
+    from lm_eval_longguide.report import destination
+    from lm_eval_longguide.report.build import build_report
+    from lm_eval_longguide.report.formats import format_for
+    from lm_eval_longguide.report.results import ResultsReader
+    from lm_eval_longguide.scoring.endpoint import Endpoint
+    from lm_eval_longguide.scoring.judge import Judge
+
+    judge = None
+    if arguments.judge_model:
+        judge = Judge(Endpoint(arguments.judge_model, arguments.judge_url, reuse=arguments.reuse))
+    elif arguments.judge_url or arguments.reuse:
+        raise SettingsError("--judge-url and --reuse need --judge-model.")
+    out, render = arguments.out, format_for(arguments.out)
+    reader = ResultsReader(arguments.metric)
+    runs = reader.read(arguments.results)
+    if out:
+        destination.prepare(out, reader.files_read)
+    text = render(build_report(runs, arguments.metric, judge=judge, notes=reader.notes))
+    if out:
+        destination.write(out, text)
+        log.info("Wrote %s", out)
+    else:
+        # A console that lacks a character should still show the rest.
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "replace").decode(encoding))

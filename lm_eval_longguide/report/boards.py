@@ -1,0 +1,64 @@
+"""Sorting entries into boards, inside which any two scores of a set can be compared."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lm_eval_longguide.report.entries import Entry
+from lm_eval_longguide.report.names import grouped
+from lm_eval_longguide.report.runs import Conditions
+
+
+@dataclass(frozen=True)
+class Board:
+    title: str
+    columns: list[Conditions]
+    entries: list[Entry]
+    notes: list[str]
+    """Why this board stands apart from the earlier ones."""
+
+
+def make_boards(entries: Sequence[Entry]) -> list[Board]:
+    boards: list[Board] = []
+    kinds = grouped(entries, lambda entry: entry.conditions.shots > 0)
+    for few_shot, own in sorted(kinds.items()):
+        peers: list[Board] = []
+        for number, columns in enumerate(_share_out(own), 1):
+            title = ("few-shot" if few_shot else "zero-shot") + (f" {number}" if peers else "")
+            members = [entry for entry in own if entry.conditions in columns]
+            peers.append(Board(title, columns, members, _why_apart(columns, peers)))
+        boards += peers
+    return boards
+
+
+def _share_out(entries: Sequence[Entry]) -> list[list[Conditions]]:
+    """Each board has a set once at most, and the sets of one results file stay together."""
+    use = Counter(entry.conditions for entry in entries)
+    files = grouped((run for entry in entries for run in entry.runs), lambda run: run.file)
+    bundles = [list(dict.fromkeys(run.conditions for run in runs)) for runs in files.values()]
+    boards: list[dict[str, Conditions]] = []
+    for bundle in sorted(bundles, key=lambda bundle: -sum(use[column] for column in bundle)):
+        for column in bundle:
+            if any(board.get(column.set) == column for board in boards):
+                continue
+            fitting = (
+                board
+                for board in boards
+                if column.set not in board
+                and all(board.get(other.set, other) == other for other in bundle)
+            )
+            if (board := next(fitting, None)) is None:
+                boards.append(board := {})
+            board[column.set] = column
+    return [[board[name] for name in sorted(board)] for board in boards]
+
+
+def _why_apart(columns: Sequence[Conditions], earlier: Sequence[Board]) -> list[str]:
+    return [
+        f"{column.set} is not ranked with the {board.title} board. It differs in "
+        f"{'; '.join(column.differences(other))}."
+        for column in columns
+        for board in earlier
+        for other in board.columns
+        if other.set == column.set
+    ]

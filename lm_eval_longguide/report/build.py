@@ -1,0 +1,122 @@
+"""A report: every table is made here once, and the formats only lay them out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from lm_eval_longguide.report.boards import Board, make_boards
+from lm_eval_longguide.report.detail_tables import (
+    gain_table,
+    judged_table,
+    property_table,
+    run_table,
+)
+from lm_eval_longguide.report.entries import Entry, make_entries
+from lm_eval_longguide.report.gains import Gain, find_gains
+from lm_eval_longguide.report.judged import Rated, rate_properties
+from lm_eval_longguide.report.names import grouped
+from lm_eval_longguide.report.properties import Lengths, measure_lengths
+from lm_eval_longguide.report.runs import Conditions, Run
+from lm_eval_longguide.report.score_tables import Floors, ablation, leaderboard
+from lm_eval_longguide.report.table import Table
+from lm_eval_longguide.scoring.floors import SCORERS, floor_scores
+from lm_eval_longguide.scoring.judge import Judge
+from lm_eval_longguide.scoring.overlap import SIGNATURE
+
+Finding = TypeVar("Finding")
+
+
+@dataclass(frozen=True)
+class ModelPart:
+    model: str
+    entries: list[Entry]
+    gains: dict[Entry, Gain]
+    lengths: dict[Entry, Lengths]
+    tables: list[Table]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    leaderboard: Table
+    models: list[ModelPart]
+
+
+@dataclass(frozen=True)
+class Report:
+    metric: str
+    sections: list[Section]
+    notes: list[str]
+
+    @property
+    def tables(self) -> list[Table]:
+        """The leaderboards come first."""
+        parts = [part for section in self.sections for part in section.models]
+        details = [table for part in parts for table in part.tables]
+        return [section.leaderboard for section in self.sections] + details
+
+
+def build_report(
+    runs: Sequence[Run], metric: str, *, judge: Judge | None = None, notes: Sequence[str] = ()
+) -> Report:
+    notes = list(notes)
+    entries = make_entries(runs, notes)
+    if unlogged := sum(run.samples is None for entry in entries for run in entry.runs):
+        notes.append(
+            f"{unlogged} of the tasks have no samples file beside their results file. Paired "
+            "intervals, floors and properties need one: run lm_eval with --log_samples."
+        )
+    floors = _floors(runs, metric, notes)
+    rated = rate_properties(entries, judge, notes) if judge else {}
+    gains, lengths = find_gains(entries), measure_lengths(entries)
+    sections = [
+        Section(
+            board.title,
+            leaderboard(board, floors, metric),
+            [
+                _model_part(board, own, floors, _of(own, gains), _of(own, lengths), rated, metric)
+                for own in grouped(board.entries, lambda entry: entry.model).values()
+            ],
+        )
+        for board in make_boards(entries)
+    ]
+    return Report(metric, sections, list(dict.fromkeys(notes)))
+
+
+def _model_part(
+    board: Board,
+    entries: list[Entry],
+    floors: Floors,
+    gains: dict[Entry, Gain],
+    lengths: dict[Entry, Lengths],
+    rated: Mapping[Entry, Rated],
+    metric: str,
+) -> ModelPart:
+    tables = [ablation(board, entries, floors, metric)]
+    if gains:
+        tables.append(gain_table(board.title, gains, metric))
+    if lengths:
+        tables.append(property_table(board.title, lengths, rated))
+    if own_ratings := _of(entries, rated):
+        tables.append(judged_table(board.title, own_ratings))
+    tables.append(run_table(board.title, entries))
+    return ModelPart(entries[0].model, entries, gains, lengths, tables)
+
+
+def _of(entries: Sequence[Entry], findings: Mapping[Entry, Finding]) -> dict[Entry, Finding]:
+    return {entry: findings[entry] for entry in entries if entry in findings}
+
+
+def _floors(runs: Sequence[Run], metric: str, notes: list[str]) -> Floors:
+    if metric not in SCORERS:
+        notes.append(f"The no-model floors are given for {', '.join(SCORERS)}, not for {metric}.")
+        return {}
+    rows = {run.conditions.rows: run.samples.rows for run in runs if run.samples}
+    scores = {key: floor_scores(examples, metric) for key, examples in rows.items()}
+    floors: dict[Conditions, dict[str, float]] = {}
+    for column in (run.conditions for run in runs):
+        if column.scorer != SIGNATURE:
+            notes.append(f"{column.set} has no floors where its scorer was not this release's.")
+        elif column.rows in scores:
+            floors[column] = scores[column.rows]
+    return floors

@@ -1,0 +1,74 @@
+"""Unrounded figures for programs and spreadsheets."""
+
+import csv
+import io
+import json
+from typing import Any
+
+from lm_eval_longguide.report.build import Report
+from lm_eval_longguide.report.printable import one_line
+from lm_eval_longguide.report.table import Cell, Number, Table
+
+FORMAT_VERSION = 1
+_CSV_FIELDS = (
+    *("table", "board", "metric", "model", "set", "method", "property"),
+    *("column", "value", "low", "high", "selected", "text"),
+)
+
+
+def as_json(report: Report) -> str:
+    tables = [
+        {
+            "kind": table.kind,
+            "board": table.board,
+            "model": table.model,
+            "rows": [dict(zip(table.columns, map(_plain, row), strict=True)) for row in table.rows],
+            "notes": table.notes,
+        }
+        for table in report.tables
+    ]
+    content = {"format_version": FORMAT_VERSION, "metric": report.metric, "tables": tables}
+    return json.dumps(content | {"notes": report.notes}, indent=1, allow_nan=False) + "\n"
+
+
+def as_csv(report: Report) -> str:
+    """One line for each cell, since the tables do not share their columns."""
+    lines = [line for table in report.tables for line in _lines(table)]
+    lines += [{"table": "notes", "text": note} for note in report.notes]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _CSV_FIELDS)
+    writer.writeheader()
+    for line in lines:
+        writer.writerow({k: _inert(v) for k, v in (line | {"metric": report.metric}).items()})
+    return text.getvalue()
+
+
+def _lines(table: Table) -> list[dict[str, Any]]:
+    about = {"table": table.kind, "board": table.board, "model": table.model}
+    lines = []
+    for row in table.rows:
+        keys = {key.lower(): cell for key, cell in zip(table.keys, row, strict=False)}
+        for heading, cell in zip(table.headings, row[len(table.keys) :], strict=True):
+            if cell is not None:
+                content = _figures(cell) if isinstance(cell, Number) else {"text": cell}
+                lines.append(about | keys | {"column": heading} | content)
+    return lines + [about | {"column": "note", "text": note} for note in table.notes]
+
+
+def _plain(cell: Cell) -> object:
+    return _figures(cell) if isinstance(cell, Number) else cell
+
+
+def _figures(cell: Number) -> dict[str, Any]:
+    figures: dict[str, Any] = {"value": cell.estimate.mean}
+    if bounds := cell.estimate.bounds:
+        figures |= {"low": bounds[0], "high": bounds[1]}
+    return figures | ({"selected": True} if cell.selected else {})
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

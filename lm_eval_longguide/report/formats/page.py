@@ -1,0 +1,86 @@
+"""One HTML file that needs no network and runs no script."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.report.build import ModelPart, Report
+from lm_eval_longguide.report.entries import Entry
+from lm_eval_longguide.report.formats.charts import LengthChart, gain_axis, length_chart
+from lm_eval_longguide.report.names import grouped, labelled
+from lm_eval_longguide.report.printable import printable
+from lm_eval_longguide.report.runs import BASELINE, Run, Samples
+from lm_eval_longguide.report.table import Number, shown
+
+# These keep the page to a few megabytes.
+MOST_ANSWERS = 2000
+MOST_CHARACTERS = 1200
+
+
+class SetPart(NamedTuple):
+    name: str
+    lengths: LengthChart | None
+    guidelines: dict[str, Guideline]
+    samples: dict[str, Samples]
+    """Of each method's first seed."""
+
+
+def as_html(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.filters |= {"shown": shown, "cut": _cut}
+    environment.tests["figure"] = lambda cell: isinstance(cell, Number)
+    logged = sum(len(part.lengths) for section in report.sections for part in section.models)
+    return environment.get_template("page.html").render(
+        report=report,
+        sets_of=_sets,
+        gain_axis=gain_axis,
+        most_rows=max(1, MOST_ANSWERS // max(1, logged)),
+    )
+
+
+def _sets(part: ModelPart) -> list[SetPart]:
+    sets = []
+    for name, entries in grouped(part.entries, lambda entry: entry.conditions.set).items():
+        lengths = {entry: part.lengths[entry] for entry in entries if entry in part.lengths}
+        sets.append(
+            SetPart(
+                name=name,
+                lengths=length_chart(lengths) if lengths else None,
+                guidelines=_guidelines(entries),
+                samples={entry.name: entry.logged[0][1] for entry in lengths},
+            )
+        )
+    return sets
+
+
+def _guidelines(entries: Sequence[Entry]) -> dict[str, Guideline]:
+    """Each different guideline, by the methods that used it."""
+    uses: list[tuple[Entry, Run]] = [
+        (entry, run) for entry in entries if entry.method != BASELINE for run in entry.runs
+    ]
+    guidelines = {}
+    for same in grouped(uses, lambda use: use[1].record.guideline_sha256).values():
+        names = ", ".join(dict.fromkeys(entry.name for entry, _ in same))
+        entry, run = same[0]
+        seeds = [f"seeds {run.seeds[0]} and {run.seeds[1]}"] if len(entry.runs) > 1 else []
+        guidelines[labelled(names, seeds)] = run.record.learned
+    return guidelines
+
+
+def _cut(text: str) -> str:
+    rest = len(text) - MOST_CHARACTERS
+    return f"{text[:MOST_CHARACTERS]} [... {rest} more characters]" if rest > 0 else text
+
+
+def _printable(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

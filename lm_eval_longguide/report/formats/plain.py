@@ -1,0 +1,62 @@
+"""The terminal's tables, and Markdown's."""
+
+import re
+import textwrap
+from collections.abc import Callable
+
+from tabulate import tabulate
+
+from lm_eval_longguide.report.build import Report
+from lm_eval_longguide.report.printable import one_line
+from lm_eval_longguide.report.table import Number, Table, shown
+
+_NOTE_WIDTH = 100
+# An underscore inside a word is no markup. The rest would start a list or a bare link.
+_MARKUP = re.compile(
+    r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.I
+)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def as_text(report: Report) -> str:
+    def wrapped(note: str) -> str:
+        return textwrap.fill(one_line(note), _NOTE_WIDTH, subsequent_indent="  ")
+
+    blocks = [
+        [one_line(table.caption), "", _grid(table, one_line, "simple"), *map(wrapped, table.notes)]
+        for table in report.tables
+    ]
+    if report.notes:
+        blocks.append(["Notes", "", *map(wrapped, report.notes)])
+    return "\n\n\n".join("\n".join(lines) for lines in blocks) + "\n"
+
+
+def as_markdown(report: Report) -> str:
+    blocks = ["# LongGuide report"]
+    for table in report.tables:
+        blocks += [f"## {_escape(table.caption)}", _grid(table, _escape, "pipe")]
+        blocks += map(_escape, table.notes)
+    if report.notes:
+        blocks += ["## Notes", "\n".join(f"- {_escape(note)}" for note in report.notes)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _grid(table: Table, escape: Callable[[str], str], style: str) -> str:
+    return tabulate(
+        [
+            [escape(cell) if isinstance(cell, str) else _figure(cell, style) for cell in row]
+            for row in table.rows
+        ],
+        headers=[escape(heading) for heading in table.columns],
+        tablefmt=style,
+        colalign=["right" if numeric else "left" for numeric in table.numeric],
+        disable_numparse=True,
+    )
+
+
+def _figure(cell: Number | None, style: str) -> str:
+    return shown(cell).replace("*", r"\*") if style == "pipe" else shown(cell)
+
+
+def _escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text)).translate(_ENTITIES)

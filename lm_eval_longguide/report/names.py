@@ -1,0 +1,73 @@
+"""Names for models and methods that tell apart whatever is not the same."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from lm_eval_longguide.report.runs import BASELINE, Run
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+# The paper's method is the task without a suffix.
+_METHOD_NAMES = {"paper": "longguide"}
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def labelled(name: str, labels: Sequence[str]) -> str:
+    return f"{name} ({', '.join(labels)})" if labels else name
+
+
+def method_name(method: str) -> str:
+    return _METHOD_NAMES.get(method, method)
+
+
+def short_name(model: Mapping[str, str]) -> str:
+    return model.get("pretrained") or model.get("model") or model.get("backend", "unnamed")
+
+
+def model_names(runs: Sequence[Run]) -> dict[Run, str]:
+    """With the fields in which namesakes differ, and any setup that most runs do not have."""
+    labels: dict[Run, list[str]] = {run: [] for run in runs}
+    for namesakes in grouped(runs, lambda run: short_name(run.record.model)).values():
+        models = [run.record.model for run in namesakes]
+        keys = sorted({key for model in models for key in model})
+        telling = [key for key in keys if len({model.get(key) for model in models}) > 1]
+        for run, model in zip(namesakes, models, strict=True):
+            labels[run] += [f"{key} {model[key]}" for key in telling if key in model]
+    # Set by set, because each has its own token cap.
+    for peers in grouped(runs, lambda run: run.conditions.set).values():
+        counts = Counter(tuple(run.setup.items()) for run in peers)
+        usual = counts.most_common(1)[0][0]
+        for run in peers:
+            labels[run] += [" ".join(item) for item in run.setup.items() if item not in usual]
+    return {run: labelled(short_name(run.record.model), labels[run]) for run in runs}
+
+
+def variants(runs: Sequence[Run]) -> dict[Run, tuple[str, ...]]:
+    """How each run's guideline departs from one that its model learned in the usual way."""
+    found = {}
+    for peers in grouped(runs, lambda run: run.conditions).values():
+        most_rows = max(run.record.learned.provenance.train_rows for run in peers)
+        found |= {run: _variant(run, most_rows) for run in peers}
+    return found
+
+
+def _variant(run: Run, most_rows: int) -> tuple[str, ...]:
+    record = run.record
+    if record.method == BASELINE:
+        return ()
+    origin, labels = record.learned.provenance, []
+    if without := record.learned.evidence.without:
+        labels.append(f"without {' and '.join(without)}")
+    if record.loaded and origin.model != record.model:
+        labels.append(f"guideline of {short_name(origin.model)}" if origin.model else "loaded")
+    if 0 < origin.train_rows < most_rows:
+        labels.append(f"{origin.train_rows} training rows")
+    return tuple(labels)

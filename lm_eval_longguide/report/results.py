@@ -1,0 +1,192 @@
+"""Finding and reading the harness's results files."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from lm_eval_longguide.errors import first_problem
+from lm_eval_longguide.hashing import fingerprint
+from lm_eval_longguide.record import Record
+from lm_eval_longguide.report.errors import ReportError
+from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run
+from lm_eval_longguide.report.samples import SampleReader
+
+# The harness ends the names of a run's results and samples files with the same time.
+_STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
+_RECORD_VERSION = Record.model_fields["format_version"].default
+
+
+class _Metadata(BaseModel):
+    version: Any = None
+    longguide: dict[str, Any] | None = None
+
+
+class _Task(BaseModel):
+    metadata: _Metadata | None = None
+
+
+class _Config(BaseModel):
+    fewshot_seed: int | None = None
+
+
+class _Results(BaseModel):
+    """All that is read of the harness's own fields. Others, `model_args` above all, hold keys."""
+
+    results: dict[str, dict[str, Any]]
+    configs: dict[str, _Task]
+    config: _Config = Field(default_factory=_Config)
+    date: float = 0
+    chat_template: str | None = None
+    system_instruction_sha: str | None = None
+    own_folder: str | None = Field(None, alias="model_name_sanitized")
+
+
+class ResultsReader:
+    def __init__(self, metric: str) -> None:
+        self.notes: list[str] = []
+        self.files_read: list[Path] = []
+        self._metric = metric
+        self._samples = SampleReader(metric)
+        self._other_metrics: set[str] = set()
+
+    def read(self, paths: Sequence[Path]) -> list[Run]:
+        """Every LongGuide task that has a score, oldest first."""
+        files = {file.resolve(): file for path in paths for file in _results_files(path)}
+        runs = [run for file in files.values() for run in self._runs(file)]
+        if runs:
+            return sorted(runs, key=lambda run: (run.file.date, run.file.path))
+        named = ", ".join(map(str, paths))
+        if self._other_metrics:
+            raise ReportError(
+                f"No task in {named} has a {self._metric} score. --metric can be one of: "
+                f"{', '.join(sorted(self._other_metrics))}."
+            )
+        reason = self.notes[0] if self.notes else "Name a results_*.json file, or its folder."
+        raise ReportError(f"There are no LongGuide scores in {named}. {reason}")
+
+    def _runs(self, path: Path) -> list[Run]:
+        results = _read_results(path)
+        self.files_read.append(path)
+        place = path.resolve().parent
+        file = ResultsFile(
+            path, place.parent if place.name == results.own_folder else place, results.date
+        )
+        runs, left_out = [], dict[str, list[str]]()
+        for task, config in results.configs.items():
+            scores = _scores(results.results.get(task, {}))
+            if not (config.metadata and config.metadata.longguide):
+                reason = "not a LongGuide task"
+            elif "bypass" in scores:
+                reason = "run with --predict_only, so not scored"
+            elif self._metric not in scores:
+                reason = f"no {self._metric} score"
+                self._other_metrics |= {name for name in scores if not name.endswith("_stderr")}
+            else:
+                runs.append(self._run(file, results, task, config.metadata, scores))
+                continue
+            left_out.setdefault(reason, []).append(task)
+        for reason, tasks in left_out.items():
+            more = f" and {len(tasks) - 5} more" if len(tasks) > 5 else ""
+            self.notes.append(f"Left out of {path.name}: {', '.join(tasks[:5])}{more} ({reason}).")
+        return runs
+
+    def _run(
+        self,
+        file: ResultsFile,
+        results: _Results,
+        task: str,
+        metadata: _Metadata,
+        scores: dict[str, float],
+    ) -> Run:
+        record = _read_record(metadata.longguide or {}, file.path, task)
+        score, samples = scores[self._metric], None
+        if logged := _samples_file(file.path, task):
+            samples = self._samples.read(logged, record.rows_sha256, score)
+            self.files_read.append(logged)
+        return Run(
+            file=file,
+            task=task,
+            record=record,
+            conditions=_conditions(record, metadata.version, self._metric),
+            setup=_setup(record, results),
+            seeds=(record.seed, results.config.fewshot_seed),
+            score=score,
+            stderr=scores.get(f"{self._metric}_stderr"),
+            samples=samples,
+        )
+
+
+def _results_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        # A shell's `folder/*` names the samples too, and they are read with their results.
+        is_samples = path.match("samples_*.jsonl") and path.is_file()
+        return [] if is_samples else [path]
+    # Other JSON files, such as guidelines and earlier reports, may lie beside the results.
+    return sorted(
+        file
+        for file in path.rglob("[!.]*.json")
+        if file.name.startswith("results") or _STAMP.search(file.stem)
+    )
+
+
+def _samples_file(results: Path, task: str) -> Path | None:
+    stamp = _STAMP.search(results.stem)
+    path = results.parent / f"samples_{task}_{stamp[0]}.jsonl" if stamp else None
+    return path if path and path.is_file() else None
+
+
+def _read_results(path: Path) -> _Results:
+    try:
+        return _Results.model_validate(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise ReportError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValidationError:
+        raise ReportError(f"{path} is not a results file of lm_eval.") from None
+    except (ValueError, RecursionError) as error:
+        raise ReportError(f"{path} is truncated, or is not JSON: {error}") from None
+
+
+def _read_record(content: dict[str, Any], path: Path, task: str) -> Record:
+    version = content.get("format_version")
+    if isinstance(version, int) and version > _RECORD_VERSION:
+        raise ReportError(f"{path} was written by a newer release. Upgrade lm_eval_longguide.")
+    try:
+        return Record.model_validate(content)
+    except ValidationError as error:
+        raise ReportError(f"{path} has a malformed {task}: {first_problem(error)}") from None
+
+
+def _scores(result: dict[str, Any]) -> dict[str, float]:
+    """Without `words`, which is no score: neither more nor fewer is better."""
+    return {
+        key.removesuffix(",none"): value
+        for key, value in result.items()
+        if key.endswith(",none") and key != "words,none"
+        if isinstance(value, int | float) and math.isfinite(value)
+    }
+
+
+def _conditions(record: Record, task_version: object, metric: str) -> Conditions:
+    layout = record.learned.prompt
+    return Conditions(
+        set=record.set,
+        shots=record.shots.used,
+        rows=f"{record.answers.get('total', '?')} rows, hash {record.rows_sha256[:12]}",
+        data=f"hash {fingerprint(record.data_sha256)[:12]}",
+        scorer=record.extra_scorers.get(metric.partition("_")[0], record.scorer),
+        task_version=str(task_version),
+        instruction=f'"{layout.instruction} {layout.input_label} ... {layout.cue}"',
+    )
+
+
+def _setup(record: Record, results: _Results) -> dict[str, str]:
+    return {
+        **{key: str(value) for key, value in record.decoding.items() if key != "greedy"},
+        "chat template": "off" if results.chat_template is None else "on",
+        "system instruction": (results.system_instruction_sha or "none")[:8],
+    }

@@ -1,0 +1,82 @@
+"""Reading the files of `--log_samples`, and checking that they belong to their results."""
+
+import json
+import math
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from lm_eval_longguide.data.examples import Example, hash_examples
+from lm_eval_longguide.errors import first_problem
+from lm_eval_longguide.report.errors import ReportError
+from lm_eval_longguide.report.runs import Samples
+
+
+class _Doc(BaseModel):
+    row: int
+    input: str
+    references: tuple[str, ...] = Field(min_length=1)
+    context: str
+    cue: str
+    group: str
+
+    def example(self) -> Example:
+        return Example(self.input, self.references, self.context, self.cue, self.group)
+
+
+class _Line(BaseModel):
+    doc: _Doc
+    filtered_resps: tuple[str]
+    words: int
+    score: FiniteFloat | None
+
+
+class SampleReader:
+    """Keeps one copy of each set's rows, however many files repeat them."""
+
+    def __init__(self, metric: str) -> None:
+        self._metric = metric
+        self._rows: dict[str, tuple[Example, ...]] = {}
+
+    def read(self, path: Path, rows_sha256: str, mean: float) -> Samples:
+        lines = sorted(self._lines(path), key=lambda line: line.doc.row)
+        rows = tuple(line.doc.example() for line in lines)
+        if rows != self._rows.get(rows_sha256) and hash_examples(rows) != rows_sha256:
+            raise _mismatch(path, f"its {len(rows)} rows are not the ones that were answered")
+        scored = [line.score for line in lines if line.score is not None]
+        if not scored or not math.isclose(fmean(scored), mean, abs_tol=1e-6):
+            raise _mismatch(path, f"its {self._metric} scores do not average {mean:.4f}")
+        return Samples(
+            rows=self._rows.setdefault(rows_sha256, rows),
+            answers=tuple(line.filtered_resps[0] for line in lines),
+            scores=tuple(line.score for line in lines),
+            words=tuple(line.words for line in lines),
+        )
+
+    def _lines(self, path: Path) -> list[_Line]:
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                return [self._line(text, path, n) for n, text in enumerate(file, 1) if text.strip()]
+        except OSError as error:
+            raise ReportError(f"Cannot read {path}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise ReportError(f"{path} is truncated, or is not UTF-8 text.") from None
+
+    def _line(self, text: str, path: Path, number: int) -> _Line:
+        try:
+            sample: Any = json.loads(text)
+            return _Line.model_validate({**sample, "score": sample.get(self._metric)})
+        except ValidationError as error:
+            problem = f"is not a LongGuide sample ({first_problem(error)})"
+        except (ValueError, TypeError, RecursionError):
+            problem = "is truncated, or is not a JSON object"
+        raise ReportError(f"{path}, line {number}, {problem}.")
+
+
+def _mismatch(path: Path, reason: str) -> ReportError:
+    return ReportError(
+        f"{path} does not match its results file: {reason}. Restore it, or move it away to "
+        "report the scores alone."
+    )
