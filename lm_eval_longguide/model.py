@@ -88,6 +88,8 @@ def read_reply(raw: str | None, flaw: Flaw | None = None) -> Reply:
     """Drop the thinking, and note what is odd. `flaw` is what the backend itself reported."""
     # Some chat templates open the thinking block themselves, so only its end is in the reply.
     text = _THINKING_END.split(raw or "")[-1].strip()
+    # A token cap can split an emoji, and half of one cannot be written to a file.
+    text = text.encode(errors="replace").decode()
     if _THINKING_START.match(text):
         return Reply("", "cut_off")
     if flaw is None and not text:

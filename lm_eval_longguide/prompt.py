@@ -89,6 +89,10 @@ class Fitter:
             )
         return Fitted(self._layout, cut(pieces), (), len(demos), shortened=True)
 
+    def check(self, rows: Sequence[Example]) -> None:
+        """Raises if the row with the most fixed text cannot be fitted."""
+        self.fit(max(rows, key=lambda row: len(row.context)))
+
     def _fits(self, row: Example, demos: Sequence[Example]) -> bool:
         if self.room is None:
             return True

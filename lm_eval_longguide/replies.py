@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
 
 import regex
 
@@ -16,11 +15,18 @@ _WRAPPERS = [["score"], ["rating"], ["definition"], ["description"], ["guideline
 _LIST_MARK = r"[ \t>]*+(?:(?:[-*•+]|\d{1,2}[.):]|#{1,6})[ \t]*+){0,2}"
 _QUOTES = r"""[*_`"'“”\[\]]*+"""
 _TOP_MARK = regex.compile(
-    r"\b(?:top[ -]?(?:5|five)|final (?:answer|list|selection))[^:\n]{0,80}:", regex.IGNORECASE
+    r"\b(?:top[ _-]?(?:5|five)|final (?:answer|list|selection))[^:\n]{0,80}:", regex.IGNORECASE
 )
 _NUMBER = regex.compile(
-    r"(?<![\d.])(\d{1,6}(?:[.,]\d{1,6})?)(?!\d)"
+    r"(?<![-\d.,])(\d{1,6}(?:\.\d{1,6}|,\d\d?)?)(?![.,]?\d)"
     r"(?:[* ]{0,4}(?:/|out of|of)[* ]{0,4}(\d{1,6})|[ ]?(%|(?:[-–]|to )[ ]?\d))?"
+)
+_COUNTS_SOMETHING = regex.compile(r" (?!(?:stars?|points?|because|since|as|for)\b)\p{Ll}")
+# A line that opens an entry for something that we did not ask about.
+_OTHER_ENTRY = regex.compile(
+    rf"\n{_LIST_MARK}{_QUOTES}(?!score|rating|reason|expla|justif|defin|descr|guide|final)"
+    rf"\p{{L}}[\w-]{{0,20}}(?: [\w-]{{1,20}})?{_QUOTES}:",
+    regex.IGNORECASE,
 )
 _SCORE_WORD = regex.compile(
     r"""\b(?:score|rating|rated?)\b(?: (?:of|is|it|this|an?)\b){0,2}[*"' :=]{0,8}""",
@@ -30,6 +36,7 @@ _SCORE_WORD = regex.compile(
 
 def read_selection(reply: str, pool: Sequence[str]) -> list[str]:
     """Up to five metrics of the pool: those that the reply settles on, not those it weighs."""
+    reply = _json_as_lines(reply)
     # The conclusion follows the last "Top 5:", unless the reply only repeats our question there.
     for conclusion in _TOP_MARK.split(reply)[:0:-1][:3]:
         first_line = conclusion.lstrip("*_ \n").partition("\n")[0]
@@ -81,16 +88,20 @@ def _entries(reply: str, names: Sequence[str], *, inline: bool) -> Iterator[tupl
     """Each name that heads an entry, with the text up to the next such name."""
     text = _json_as_lines(reply)
     start = (
-        rf"(?:^{_LIST_MARK}|[{{|,;][ \t]*+|(?<=\d\.?)[ ]++)" if inline else rf"^{_LIST_MARK}\|? ?"
+        rf"(?:^{_LIST_MARK}|[{{|,;]{_LIST_MARK}|(?<=\d\.?)[ ]++)"
+        if inline
+        else rf"^{_LIST_MARK}\|? ?"
     )
     # A bracket after the name, as in "Clarity (1-5): 4", is no part of the entry.
-    after = rf"(?: score| rating)?(?: ?\([^()\n]{{0,40}}\)(?={_QUOTES}:))?{_QUOTES}[ \t]*+"
+    after = (
+        rf"(?: score| rating)?(?: ?\((?!\d[/)])[^()\n]{{0,40}}\)(?={_QUOTES}:))?{_QUOTES}[ \t]*+"
+    )
     separator = r"(?:[:=|–—]|-(?!\w)|(?=\(?\d)|$)" if inline else r"(?:[:=|–—]|-(?!\w)|$)"
-    head = rf"{start}{_QUOTES}{_name_pattern(tuple(names))}{after}{separator}"
-    heads = list(regex.finditer(head, text, regex.IGNORECASE | regex.MULTILINE))
-    for this, following in pairwise([*heads, None]):
-        if this:
-            yield _name_of(this, names), text[this.end() : following.start() if following else None]
+    pattern = rf"{start}{_QUOTES}{_name_pattern(tuple(names))}{after}{separator}"
+    heads = list(regex.finditer(pattern, text, regex.IGNORECASE | regex.MULTILINE))
+    ends = [head.start() for head in heads[1:]] + [len(text)]
+    for head, end in zip(heads, ends, strict=False):
+        yield _name_of(head, names), _OTHER_ENTRY.split(text[head.end() : end], maxsplit=1)[0]
 
 
 def _score_in(entry: str, highest: int) -> float | None:
@@ -99,17 +110,19 @@ def _score_in(entry: str, highest: int) -> float | None:
     announced = {word.end() for word in _SCORE_WORD.finditer(entry)}
     for number in _NUMBER.finditer(entry):
         written, scale, no_score = number.groups()
-        # An opening number on a later line may be the next item's, as in "2. Fluency".
-        numbers_a_list = "\n" in entry[:opening] and regex.match(r"[.)] ", entry, pos=number.end())
-        if (
-            (number.start() == opening and not numbers_a_list)
-            or number.start() in announced
-            or scale
-        ):
+        opens = number.start() == opening and _stands_alone(entry, number)
+        if opens or scale or number.start() in announced:
             value = float(written.replace(",", "."))
             on_scale = not no_score and int(scale or highest) == highest
             return value if on_scale and 1 <= value <= highest else None
     return None
+
+
+def _stands_alone(entry: str, number: regex.Match[str]) -> bool:
+    """False for "2 sentences are vague", and for a next line's "2. Humour"."""
+    rest = entry[number.end() :]
+    numbers_a_list = "\n" in entry[: number.start()] and rest.startswith((". ", ") "))
+    return not numbers_a_list and not _COUNTS_SOMETHING.match(rest)
 
 
 def _json_as_lines(reply: str) -> str:

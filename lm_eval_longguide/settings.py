@@ -11,6 +11,8 @@ from lm_eval_longguide.errors import SettingsError, first_problem, nearest
 PREFIX = "longguide_"
 
 Part = Literal["scores", "words", "sentences"]
+Extra = Literal["bertscore", "judge"]
+Name = Annotated[str, Field(min_length=1)]
 
 
 def _several_of(choices: tuple[str, ...]) -> BeforeValidator:
@@ -44,12 +46,16 @@ Integer = Annotated[int, BeforeValidator(_not_a_truth_value)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, alias_generator=lambda name: PREFIX + name)
 
-    guidelines: Annotated[str, Field(min_length=1)] | None = None
+    guidelines: Name | None = None
     train_size: Annotated[Integer, Field(ge=1)] = 50
     seed: Annotated[Integer, Field(ge=0, lt=2**31 - 8)] = 0
     data: Literal["paper"] = "paper"
     source: Literal["train"] = "train"
     without: Annotated[tuple[Part, ...], _several_of(get_args(Part))] = ()
+    metrics: Annotated[tuple[Extra, ...], _several_of(get_args(Extra))] = ()
+    bertscore_model: Name | None = None
+    judge_model: Name | None = None
+    judge_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
     max_calls: Annotated[Integer, Field(ge=0)] | None = None
     reuse: bool | None = None
 
@@ -64,10 +70,20 @@ class Settings(BaseModel):
             raise ValueError(
                 "longguide_without changes learning, and longguide_guidelines skips it. Drop one."
             )
+        if "judge" in self.metrics and not self.judge_model:
+            raise ValueError("longguide_metrics: name the judge with longguide_judge_model.")
+        for extra, given in (
+            ("judge", self.judge_model or self.judge_url),
+            ("bertscore", self.bertscore_model),
+        ):
+            if given and extra not in self.metrics:
+                raise ValueError(f"longguide_metrics: add {extra}, or its settings do nothing.")
         return self
 
 
 KEYS = tuple(PREFIX + name for name in Settings.model_fields)
+# A URL may hold a key.
+PUBLIC_KEYS = tuple(key for key in KEYS if key != "longguide_judge_url")
 
 
 def read_settings(metadata: Mapping[str, Any]) -> Settings:

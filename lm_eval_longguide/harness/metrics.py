@@ -7,7 +7,10 @@ from typing import Any
 
 from lm_eval.api.metrics import mean
 
+from lm_eval_longguide.scoring.judge import JUDGE_METRICS
 from lm_eval_longguide.scoring.means import standard_error
+from lm_eval_longguide.scoring.overlap import OVERLAP_METRICS
+from lm_eval_longguide.settings import Extra
 
 
 class Metrics:
@@ -17,15 +20,24 @@ class Metrics:
     stores that aggregate under the same key as its own stderr, and later, so ours stands.
     """
 
-    def __init__(self, names: Sequence[str], *, own_stderr: Sequence[str]) -> None:
-        self.names, self._own_stderr = names, own_stderr
+    def __init__(self, extras: Sequence[Extra], *, grouped: bool) -> None:
+        judged = JUDGE_METRICS if "judge" in extras else ()
+        bert = ("bertscore",) if "bertscore" in extras else ()
+        self._means = (*OVERLAP_METRICS, *bert, *judged)
+        self._counts = ("judge_unscored",) if judged else ()
+        self._own_stderr = self._means if grouped else judged
+
+    def higher_is_better(self) -> dict[str, bool | None]:
+        means = {name: None if name == "words" else True for name in self._means}
+        return means | dict.fromkeys(self._counts, False)
 
     def for_row(self, scores: Mapping[str, float | None], group: str | int) -> dict[str, Any]:
         return {**scores, **{f"{name}_stderr": (group, scores[name]) for name in self._own_stderr}}
 
     def aggregation(self) -> dict[str, Callable[..., Any]]:
         return (
-            dict.fromkeys(self.names, mean)
+            dict.fromkeys(self._means, mean)
+            | dict.fromkeys(self._counts, sum)
             | dict.fromkeys(self._own_stderr, _mean_of_scored)
             | {f"{name}_stderr": _stderr_by_group for name in self._own_stderr}
         )

@@ -10,6 +10,7 @@ from typing import Any
 from lm_eval_longguide.errors import BudgetError, StoreError
 from lm_eval_longguide.harness.answers import SharedAnswers
 from lm_eval_longguide.harness.backend import Backend
+from lm_eval_longguide.harness.extras import ExtraScorers
 from lm_eval_longguide.harness.identity import identify
 from lm_eval_longguide.harness.internals import Evaluation
 from lm_eval_longguide.harness.lesson import Lesson
@@ -29,6 +30,7 @@ class Entry:
     gen_kwargs: Mapping[str, Any]
     shots: int
     demo_seed: int | None
+    scored: bool
 
 
 class Run:
@@ -52,9 +54,12 @@ class Run:
 
         _make_output_folder(evaluation.output_path)
         for lesson in lessons:
-            _check_window(lesson)
+            lesson.fitter(lesson.spec.loaded).check([*lesson.rows, *lesson.spec.test])
         self._warn_if_not_as_asked(lessons[0].model)
         budget = self._plan(lessons)
+        scoring = {task: entry.spec.settings for task, entry in entries.items() if entry.scored}
+        scorers = {settings: ExtraScorers(settings) for settings in dict.fromkeys(scoring.values())}
+        self.scorers = {task: scorers[settings] for task, settings in scoring.items()}
         folder = store_home() / "guidelines" / fresh_name()
         for lesson in lessons:
             lesson.learn(budget, folder)
@@ -93,12 +98,6 @@ class Run:
             log.warning("This backend overrides our decoding: it samples at temperature %s.", used)
         if self.backend.is_kind("GGUFLM"):
             log.warning("gguf ignores the temperature and the token cap: the three draws are one.")
-
-
-def _check_window(lesson: Lesson) -> None:
-    """Raises if the row with the most fixed text cannot be fitted."""
-    rows = [*lesson.rows, *lesson.spec.test]
-    lesson.fitter(lesson.spec.loaded).fit(max(rows, key=lambda row: len(row.context)))
 
 
 def _make_output_folder(output_path: str | None) -> None:

@@ -25,8 +25,8 @@ from lm_eval_longguide.log import log, tally
 from lm_eval_longguide.model import Flaw
 from lm_eval_longguide.prompt import Fitted, Fitter
 from lm_eval_longguide.record import Record, Shots, Window
-from lm_eval_longguide.scoring.overlap import OVERLAP_METRICS, SIGNATURE, overlap_scores
-from lm_eval_longguide.settings import KEYS
+from lm_eval_longguide.scoring.overlap import SIGNATURE, overlap_scores
+from lm_eval_longguide.settings import PUBLIC_KEYS
 
 
 class LongGuideTask(ConfigurableTask):  # type: ignore[misc]
@@ -37,7 +37,8 @@ class LongGuideTask(ConfigurableTask):  # type: ignore[misc]
         self._bound_lm: Any = None
         self._demo_seed: int | None = None
         grouped = any(row.group for row in self.spec.test)
-        self._metrics = Metrics(OVERLAP_METRICS, own_stderr=OVERLAP_METRICS if grouped else ())
+        self._metrics = Metrics(self.spec.settings.metrics, grouped=grouped)
+        self._extra_scores: dict[int, dict[str, float | None]] = {}
         super().__init__(config=self._harness_config(config))
 
     def bind(self, lm: Any) -> "LongGuideTask":
@@ -124,18 +125,25 @@ class LongGuideTask(ConfigurableTask):  # type: ignore[misc]
         if any(odd.values()):
             log.warning("%s: of %d answers, %s", self.task_name, len(everyone), tally(odd))
         self.run.answers.heard(self.task_name, any_text=any(has_text for _, has_text in everyone))
+        if scorers := self.run.scorers.get(self.task_name):
+            numbers = [instance.doc["row"] for instance in self.instances]
+            rows, texts = [self.spec.test[n] for n in numbers], [reply.text for reply in replies]
+            scores = scorers.score(self.spec.layout.instruction, rows, texts)
+            self._extra_scores = dict(zip(numbers, scores, strict=True))
 
     def process_results(self, doc: Mapping[str, Any], results: Sequence[str]) -> dict[str, Any]:
         if self._predicts_only:
             return {"bypass": 0}
-        scores = overlap_scores(results[0], doc["references"])
+        scores = overlap_scores(results[0], doc["references"]) | self._extra_scores.get(
+            doc["row"], {}
+        )
         return self._metrics.for_row(scores, doc["group"] or doc["row"])
 
     def aggregation(self) -> dict[str, Callable[..., Any]]:
         return dict(super().aggregation()) if self._predicts_only else self._metrics.aggregation()
 
     def higher_is_better(self) -> dict[str, bool | None]:
-        return {name: None if name == "words" else True for name in self._metrics.names}
+        return self._metrics.higher_is_better()
 
     @property
     def _lesson(self) -> Lesson:
@@ -152,7 +160,9 @@ class LongGuideTask(ConfigurableTask):  # type: ignore[misc]
         theirs = {k: v for k, v in config.items() if k != "class" and not k.startswith("longguide")}
         # The harness merges model_args, keys and all, into the metadata that it then publishes.
         metadata = {
-            k: v for k, v in (config.get("metadata") or {}).items() if k in ("version", *KEYS)
+            k: v
+            for k, v in (config.get("metadata") or {}).items()
+            if k in ("version", *PUBLIC_KEYS)
         }
         decoding = {
             "until": [IDLE_STOP],
@@ -184,14 +194,20 @@ class LongGuideTask(ConfigurableTask):  # type: ignore[misc]
                 task.run = run
 
     def _entry(self) -> Entry:
-        config = self.config
-        return Entry(self.spec, config.generation_kwargs, config.num_fewshot or 0, self._demo_seed)
+        return Entry(
+            spec=self.spec,
+            gen_kwargs=self.config.generation_kwargs,
+            shots=self.config.num_fewshot or 0,
+            demo_seed=self._demo_seed,
+            scored=not self._predicts_only,
+        )
 
     def _make_record(
         self, arm: Arm, rows: Sequence[Example], fitter: Fitter, fitted: Sequence[Fitted]
     ) -> Record:
         lesson, spec = self._lesson, self.spec
         guideline, steps = lesson.guideline, STEPS[spec.method]
+        scorers = self.run.scorers.get(self.task_name)
         return Record(
             set=spec.set.name,
             method=spec.method,
@@ -207,6 +223,7 @@ class LongGuideTask(ConfigurableTask):  # type: ignore[misc]
             rows_sha256=hash_examples(rows),
             inputs_sha256=fingerprint([lesson.model.render(row.prompt("")) for row in fitted]),
             scorer=SIGNATURE,
+            extra_scorers=scorers.signatures if scorers else {},
             model=self.run.identity.public,
             seed=spec.settings.seed,
             decoding=lesson.model.decoding,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from lm_eval_longguide.errors import GuidelineError
+from lm_eval_longguide.errors import GuidelineError, WindowError
 from lm_eval_longguide.guidelines import ARMS, Evidence, Guideline, Method, Metric, arm_texts
 from lm_eval_longguide.learning.choice import choose_arm
 from lm_eval_longguide.learning.mg import (
@@ -14,6 +14,7 @@ from lm_eval_longguide.learning.mg import (
 )
 from lm_eval_longguide.learning.ocg import measure, write_output_constraints
 from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.prompt import Fitter
 from lm_eval_longguide.settings import Part
 
 _MG_STEPS = ("select", "define", "score", "write")
@@ -34,8 +35,11 @@ def learn(name: str, study: Study, methods: Collection[Method]) -> Guideline:
     names = select_metrics(study) if needs_mg else []
     metrics = score_metrics(study, names)
     mg = write_metric_guideline(study, metrics)
-    why_no_mg = _explain_no_mg(study, metrics, methods) if needs_mg and not mg else None
     ocg = write_output_constraints(lengths, study.without)
+    why_no_mg = _why_no_mg(study, metrics, mg, ocg) if needs_mg else None
+    if why_no_mg:
+        _require_no_mg_arm(study, methods, why_no_mg)
+        mg = ()
     selected, scores = choose_arm(study, arm_texts(mg, ocg)) if "paper" in methods else (None, {})
 
     evidence = Evidence(
@@ -63,22 +67,35 @@ def planned_calls(methods: Collection[Method], rows: int, without: Sequence[Part
     return sum(calls[step] for step in {step for method in methods for step in STEPS[method]})
 
 
-def _explain_no_mg(study: Study, metrics: Sequence[Metric], methods: Collection[Method]) -> str:
-    """The reason. Where an arm cannot do without an MG, it is raised before step 5 is paid for."""
+def _why_no_mg(
+    study: Study, metrics: Sequence[Metric], mg: tuple[str, ...], ocg: str
+) -> str | None:
+    if mg:
+        fitter = Fitter(
+            study.layout, study.demos, study.caller.model, [arm_texts(mg, ocg)["mg_ocg"]]
+        )
+        try:
+            fitter.check(study.rows)
+        except WindowError:
+            return "the one that the model wrote leaves no room for an input in the context window"
+        return None
     if not study.caller.paid + study.caller.reused:
-        reason = "the learning prompts do not fit the context window"
-    elif not metrics:
+        return "the learning prompts do not fit the context window"
+    if not metrics:
         reason = "no reply in step 1 named metrics of the pool"
     elif "scores" not in study.without and not any(metric.score for metric in metrics):
         reason = "no reply in step 2 gave scores from 1 to 5"
     else:
         reason = "no reply in step 3 gave a line for a metric"
-    if cut_off := study.caller.oddities["cut_off"]:
-        reason += f" ({cut_off} replies reached the token cap, which max_gen_toks raises)"
+    cut_off = study.caller.oddities["cut_off"]
+    return reason + f" ({cut_off} replies reached the token cap, max_gen_toks)" * (cut_off > 0)
+
+
+def _require_no_mg_arm(study: Study, methods: Collection[Method], why_no_mg: str) -> None:
+    """An arm that is the MG cannot do without one. That is said before step 5 is paid for."""
     if {"mg", "mg_ocg"} & set(methods):
         study.caller.refuse_silence()
         raise GuidelineError(
-            f"No metric guideline could be learned: {reason}. Use an instruct model with "
+            f"No metric guideline could be learned: {why_no_mg}. Use an instruct model with "
             "--apply_chat_template, or load another model's with longguide_guidelines."
         )
-    return reason

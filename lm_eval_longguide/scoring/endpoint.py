@@ -28,7 +28,7 @@ class Endpoint:
     def __init__(self, model: str, url: str | None, *, reuse: bool) -> None:
         self.model = model
         base_url = url.rstrip("/").removesuffix("/chat/completions") if url else None
-        self._client = openai.OpenAI(base_url=base_url, api_key=_key(url), max_retries=RETRIES)
+        self._client = openai.OpenAI(base_url=base_url, api_key=key_for(url), max_retries=RETRIES)
         folder = store_home() / "verdicts" / fingerprint([model, str(self._client.base_url)])[:24]
         self._journal = Journal(folder, read_journals(folder) if reuse else {})
         self._options: dict[str, Any] = {"temperature": 0, "max_tokens": 1024}
@@ -96,7 +96,7 @@ class Endpoint:
         return read_reply(choice.message.content, flaw)
 
 
-def _key(url: str | None) -> str:
+def key_for(url: str | None) -> str:
     """OPENAI_API_KEY may be another provider's secret, so no third party is sent it."""
     trusted = url is None or urlsplit(url).hostname in _SHARES_OPENAI_KEY
     shared = os.environ.get("OPENAI_API_KEY") if trusted else None

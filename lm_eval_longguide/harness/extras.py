@@ -1,0 +1,40 @@
+"""The scores that `longguide_metrics` adds. They are made in batches, once the answers are in."""
+
+from collections.abc import Sequence
+
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.scoring.bertscore import DEFAULT_ENCODER, BertScorer
+from lm_eval_longguide.scoring.endpoint import Endpoint
+from lm_eval_longguide.scoring.judge import Judge, Judged
+from lm_eval_longguide.settings import Settings
+
+
+class ExtraScorers:
+    def __init__(self, settings: Settings) -> None:
+        """Loads the encoder and reaches the judge, so that neither fails after the answers."""
+        self._bert: BertScorer | None = None
+        self._judge: Judge | None = None
+        self.signatures: dict[str, str] = {}
+        if "bertscore" in settings.metrics:
+            self._bert = BertScorer(settings.bertscore_model or DEFAULT_ENCODER)
+            self.signatures["bertscore"] = self._bert.signature
+        if "judge" in settings.metrics and settings.judge_model:
+            endpoint = Endpoint(
+                settings.judge_model, settings.judge_url, reuse=bool(settings.reuse)
+            )
+            endpoint.check()
+            self._judge = Judge(endpoint)
+            self.signatures["judge"] = self._judge.signature
+
+    def score(
+        self, instruction: str, rows: Sequence[Example], answers: Sequence[str]
+    ) -> list[dict[str, float | None]]:
+        scores: list[dict[str, float | None]] = [{} for _ in rows]
+        if self._bert:
+            values = self._bert.score(answers, [row.references for row in rows])
+            scores = [{"bertscore": value} for value in values]
+        if self._judge:
+            items = [Judged(instruction, *pair) for pair in zip(rows, answers, strict=True)]
+            for row_scores, verdict in zip(scores, self._judge.verdicts(items), strict=True):
+                row_scores.update(verdict, judge_unscored=float(verdict["judge"] is None))
+        return scores

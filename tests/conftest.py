@@ -1,0 +1,57 @@
+import logging
+import os
+
+import pytest
+from hypothesis import settings
+from scripted import SHARED, Script, Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+# litellm would else fetch its price list when it is imported.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a store of its own, and none of the user's keys or data."""
+    for name in (
+        "OPENAI_API_KEY",
+        "OPENAI_BASE_URL",
+        "LONGGUIDE_JUDGE_API_KEY",
+        "LONGGUIDE_DATA_DIR",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LONGGUIDE_HOME", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def shared_data():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the paper's rows in ../shared/data, which we may not redistribute")
+    return SHARED / "data"
+
+
+@pytest.fixture
+def paper_data(shared_data, monkeypatch):
+    monkeypatch.setenv("LONGGUIDE_DATA_DIR", str(shared_data / "paper"))
+    return shared_data / "paper"
+
+
+@pytest.fixture
+def server():
+    with Server(Script()) as running:
+        yield running
+
+
+@pytest.fixture
+def logged():
+    """Our log lines so far, as one text."""
+    lines = []
+    handler = logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    logger = logging.getLogger("lm_eval.longguide")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    yield lambda: "\n".join(lines)
+    logger.removeHandler(handler)

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from lm_eval_longguide.errors import GuidelineError
+from lm_eval_longguide.store.files import load_guideline, save_guideline
+from lm_eval_longguide.store.journal import read_journals
+
+FORMATS = Path(__file__).parent / "formats"
+SMALLEST = {
+    "format_version": 1,
+    "set": "demo",
+    "selected": "mg_ocg",
+    "mg": ["- Clarity: 猫", "- Brevity: b"],
+    "ocg": "Short.",
+    "prompt": {"instruction": "Do it."},
+}
+
+
+def test_what_version_1_stored_opens_whole(tmp_path):
+    stored = FORMATS / "guideline_v1.json"
+    save_guideline(load_guideline(stored, "demo"), tmp_path / "new" / "demo.json")
+    assert json.loads((tmp_path / "new" / "demo.json").read_bytes()) == json.loads(
+        stored.read_bytes()
+    )
+    replies = read_journals(FORMATS).values()
+    assert [(reply.text, reply.flaw) for reply in replies] == [
+        ("Top 5: Clarity", None),
+        ("", "null"),
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "edit", [{}, {"selected": "MG-OCG"}, {"mg": "- Clarity: 猫\r\n- Brevity: b\n"}]
+)
+def test_a_file_as_people_edit_and_save_it(tmp_path, encoding, edit):
+    text = json.dumps(SMALLEST | edit, indent=1, ensure_ascii=False)
+    (tmp_path / "g.json").write_text(text, encoding=encoding, newline="\r\n")
+    guideline = load_guideline(tmp_path / "g.json", "demo")
+    assert guideline.texts[guideline.arm_for("paper")] == "- Clarity: 猫\n- Brevity: b\nShort."
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "No such file"),
+        (b"", "not valid JSON"),
+        (b'{"format_version": 1,', "line 1"),
+        (b"[" * 100_000, "not valid JSON"),
+        (b'{"ocg": "caf\xe9"}', "Save it as UTF-8"),
+        ([1], "neither a guideline file"),
+        ({"configs": {"gsm8k": {"metadata": {}}}}, "no guideline for demo"),
+        (SMALLEST | {"set": "cnn"}, "only for cnn"),
+        (SMALLEST | {"format_version": 2}, "Upgrade"),
+        (SMALLEST | {"ogc": "x"}, "ogc"),
+        (SMALLEST | {"selected": "best"}, "selected"),
+        (SMALLEST | {"mg": []}, "lacks that text"),
+        (SMALLEST | {"mg": 0}, "mg"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_a_bad_file_is_named_with_the_cause(tmp_path, content, message):
+    path = tmp_path / "g.json"
+    if content is not None:
+        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    with pytest.raises(GuidelineError, match=message) as caught:
+        load_guideline(path, "demo")
+    assert str(path) in str(caught.value)
+
+
+def test_a_folder_is_searched_by_set_and_never_guessed_from(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(SMALLEST))
+    (tmp_path / "b.json").write_text(json.dumps(SMALLEST | {"set": "cnn", "ocg": "News."}))
+    assert load_guideline(tmp_path, "cnn").ocg == "News."
+    (tmp_path / "c.json").write_text(json.dumps(SMALLEST | {"ocg": "Other."}))
+    with pytest.raises(GuidelineError, match="2 different guidelines"):
+        load_guideline(tmp_path, "demo")
