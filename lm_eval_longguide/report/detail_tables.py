@@ -89,6 +89,7 @@ def run_table(board: str, entries: Sequence[Entry]) -> Table:
         odd = {kind: sum(record.answers.get(kind, 0) for record in records) for kind in kinds}
         cells: dict[str, Cell] = {
             "Arm": ", ".join(dict.fromkeys(record.selected for record in records)),
+            "Score": Number(entry.score),
             "Stderr": number(entry.runs[0].stderr) if len(records) == 1 else None,
             "Learning calls": number(sum(record.calls for record in records), 0),
             "Reused": number(sum(record.calls_reused for record in records), 0),
@@ -100,7 +101,7 @@ def run_table(board: str, entries: Sequence[Entry]) -> Table:
     lessons = grouped(runs, lambda run: (run.file, run.record.set, run.record.guideline_sha256))
     paid = sum(max(run.record.calls for run in shared) for shared in lessons.values())
     notes = [f"The methods of one run share their learning calls: {paid} were paid for in all."]
-    return _table("calls", "Calls spent", board, rows, notes)
+    return _table("runs", "Runs and calls spent", board, rows, notes)
 
 
 def _table(

@@ -44,7 +44,7 @@ class Entry:
 
 def make_entries(runs: Sequence[Run], notes: list[str]) -> list[Entry]:
     """Every run is in one entry, but for exact repeats. What had to be assumed goes to `notes`."""
-    names, variant = model_names(runs), variants(runs)
+    names, variant = model_names(runs, notes), variants(runs)
     entries = []
     for name, namesakes in grouped(runs, names.__getitem__).items():
         for model, own in _tell_apart(name, namesakes, variant, notes).items():

@@ -32,7 +32,7 @@ def short_name(model: Mapping[str, str]) -> str:
     return model.get("pretrained") or model.get("model") or model.get("backend", "unnamed")
 
 
-def model_names(runs: Sequence[Run]) -> dict[Run, str]:
+def model_names(runs: Sequence[Run], notes: list[str]) -> dict[Run, str]:
     """With the fields in which namesakes differ, and any setup that most runs do not have."""
     labels: dict[Run, list[str]] = {run: [] for run in runs}
     for namesakes in grouped(runs, lambda run: short_name(run.record.model)).values():
@@ -41,18 +41,26 @@ def model_names(runs: Sequence[Run]) -> dict[Run, str]:
         telling = [key for key in keys if len({model.get(key) for model in models}) > 1]
         for run, model in zip(namesakes, models, strict=True):
             labels[run] += [f"{key} {model[key]}" for key in telling if key in model]
-    # Set by set, because each has its own token cap.
-    for peers in grouped(runs, lambda run: run.conditions.set).values():
-        counts = Counter(tuple(run.setup.items()) for run in peers)
-        usual = counts.most_common(1)[0][0]
-        for run in peers:
-            labels[run] += [" ".join(item) for item in run.setup.items() if item not in usual]
+    for key in dict.fromkeys(key for run in runs for key in run.setup):
+        # Each set has its own token cap.
+        by_set = grouped(runs, lambda run: run.conditions.set).values()
+        for peers in by_set if key == "max_tokens" else [runs]:
+            counts = Counter(run.setup.get(key) for run in peers)
+            usual = counts.most_common(1)[0][0]
+            for run in peers:
+                if run.setup.get(key) != usual:
+                    labels[run].append(f"{key} {run.setup.get(key)}")
+            if len(counts) > 1:
+                where = f" of {peers[0].conditions.set}" if key == "max_tokens" else ""
+                notes.append(
+                    f"Runs{where} differ in {key}. Where no label gives it, it is {usual}."
+                )
     return {run: labelled(short_name(run.record.model), labels[run]) for run in runs}
 
 
 def variants(runs: Sequence[Run]) -> dict[Run, tuple[str, ...]]:
     """How each run's guideline departs from one that its model learned in the usual way."""
-    found = {}
+    found: dict[Run, tuple[str, ...]] = {}
     for peers in grouped(runs, lambda run: run.conditions).values():
         most_rows = max(run.record.learned.provenance.train_rows for run in peers)
         found |= {run: _variant(run, most_rows) for run in peers}

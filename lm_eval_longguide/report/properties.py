@@ -46,7 +46,7 @@ class Lengths:
 
 
 def measure_lengths(entries: Sequence[Entry]) -> dict[Entry, Lengths]:
-    measured = {}
+    measured: dict[Entry, Lengths] = {}
     logged = (entry for entry in entries if entry.logged)
     for peers in grouped(logged, lambda entry: entry.conditions.rows).values():
         unit, references = _count_references(peers[0].logged[0][1].rows)

@@ -20,7 +20,7 @@ class Number:
         # Adding zero turns the -0.0 of a tiny loss into 0.0.
         shown = f"{round(mean, self.digits) + 0.0:{'+' if self.signed else ''}.{self.digits}f}"
         interval = "" if margin is None else f" ± {margin:.{self.digits}f}"
-        return shown + interval + (SELECTED if self.selected else "")
+        return (SELECTED if self.selected else "") + shown + interval
 
 
 Cell = str | Number | None

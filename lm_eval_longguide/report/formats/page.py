@@ -20,10 +20,16 @@ MOST_ANSWERS = 2000
 MOST_CHARACTERS = 1200
 
 
+class Used(NamedTuple):
+    learned: Guideline
+    other_texts: dict[str, str]
+    """By method, where its guideline is not made of the MG and the OCG."""
+
+
 class SetPart(NamedTuple):
     name: str
     lengths: LengthChart | None
-    guidelines: dict[str, Guideline]
+    guidelines: dict[str, Used]
     samples: dict[str, Samples]
     """Of each method's first seed."""
 
@@ -63,7 +69,7 @@ def _sets(part: ModelPart) -> list[SetPart]:
     return sets
 
 
-def _guidelines(entries: Sequence[Entry]) -> dict[str, Guideline]:
+def _guidelines(entries: Sequence[Entry]) -> dict[str, Used]:
     """Each different guideline, by the methods that used it."""
     uses: list[tuple[Entry, Run]] = [
         (entry, run) for entry in entries if entry.method != BASELINE for run in entry.runs
@@ -73,7 +79,10 @@ def _guidelines(entries: Sequence[Entry]) -> dict[str, Guideline]:
         names = ", ".join(dict.fromkeys(entry.name for entry, _ in same))
         entry, run = same[0]
         seeds = [f"seeds {run.seeds[0]} and {run.seeds[1]}"] if len(entry.runs) > 1 else []
-        guidelines[labelled(names, seeds)] = run.record.learned
+        learned = run.record.learned
+        texts = {user.name: own.record.guideline for user, own in same}
+        others = {name: text for name, text in texts.items() if text not in learned.texts.values()}
+        guidelines[labelled(names, seeds)] = Used(learned, others)
     return guidelines
 
 

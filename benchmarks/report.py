@@ -1,0 +1,119 @@
+"""Times `longguide report` on 10 models x 35 tasks x 200 rows of generated text.
+
+Run it from the repository's root: python benchmarks/report.py
+"""
+
+import argparse
+import os
+import random
+import string
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import accumulate
+from pathlib import Path
+
+from lm_eval_longguide.data.examples import Example
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "report"))
+from written_runs import Task, write_run
+
+MODELS, ROWS = 10, 200
+MOST_SECONDS, MOST_MEGABYTES = 10, 1000
+METHODS = ("none", "mg", "ocg", "mg_ocg", "paper")
+# About the mean lengths of the paper's inputs and references, and its numbers of shots.
+SETS = {
+    "samsum": (95, 20, 3),
+    "cnn": (650, 52, 3),
+    "xlsum": (410, 21, 5),
+    "swipe": (120, 62, 3),
+    "iwslt17_en_ja": (17, 37, 3),
+    "personachat": (160, 10, 5),
+    "commongen": (4, 12, 5),
+}
+
+
+class Writer:
+    """Text whose words follow Zipf's law, so that stemming and its cache work as on real text."""
+
+    def __init__(self) -> None:
+        self.random = random.Random(0)
+        self._words = [
+            "".join(self.random.choices(string.ascii_lowercase, k=self.random.randint(2, 8)))
+            for _ in range(30_000)
+        ]
+        self._weights = list(accumulate(1 / rank for rank in range(1, len(self._words) + 1)))
+
+    def text(self, mean_length: int, japanese: bool = False) -> str:
+        count = max(1, round(mean_length * self.random.uniform(0.4, 1.6)))
+        if japanese:
+            return "".join(chr(self.random.randint(0x3042, 0x3093)) for _ in range(count)) + "。"
+        words = self.random.choices(self._words, cum_weights=self._weights, k=count)
+        return " ".join(" ".join(words[n : n + 18]).capitalize() + "." for n in range(0, count, 18))
+
+
+def write_results(folder: Path, few_shot: bool) -> None:
+    writer = Writer()
+    rows = {
+        name: [
+            Example(writer.text(source), (writer.text(target, name.endswith("_ja")),))
+            for _ in range(ROWS)
+        ]
+        for name, (source, target, _) in SETS.items()
+    }
+    for model in range(MODELS):
+        tasks = [
+            Task(
+                method,
+                set=name,
+                rows=rows[name],
+                # Models write more than the references do.
+                answers=[writer.text(40 + 2 * target, name.endswith("_ja")) for _ in range(ROWS)],
+                scores=[writer.random.uniform(0, 40 + METHODS.index(method)) for _ in range(ROWS)],
+                record={
+                    "shots.used": shots * few_shot,
+                    "learned.evidence.lengths.unit": "characters"
+                    if name.endswith("_ja")
+                    else "words",
+                },
+            )
+            for name, (_, target, shots) in SETS.items()
+            for method in METHODS
+        ]
+        write_run(folder / f"model-{model}", *tasks, model=f"model-{model}")
+
+
+def measure(folder: Path, out: Path) -> bool:
+    command = [sys.executable, "-m", "lm_eval_longguide", "report", str(folder), "--out", str(out)]
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        sys.exit("The report failed.")
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(
+        f"{out.suffix}: {seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
+        f"{megabytes:.0f} MB of memory, {out.stat().st_size / 1e6:.1f} MB written"
+    )
+    return seconds < MOST_SECONDS and megabytes < MOST_MEGABYTES
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--few-shot", action="store_true", help="log prompts with demonstrations")
+    parser.add_argument("--formats", nargs="+", default=["txt", "html"])
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "results"
+        write_results(folder, arguments.few_shot)
+        print(
+            f"{sum(file.stat().st_size for file in folder.rglob('*.json*')) / 1e6:.0f} MB to read"
+        )
+        met = [measure(folder, Path(scratch) / f"report.{suffix}") for suffix in arguments.formats]
+    if not all(met):
+        sys.exit(f"Over the target of {MOST_SECONDS} s and {MOST_MEGABYTES} MB.")
+
+
+if __name__ == "__main__":
+    main()
