@@ -26,6 +26,10 @@ class ModelError(LongGuideError):
     """The model cannot be reached or gives nothing to work with."""
 
 
+class RejectedError(ModelError):
+    """The server refuses a prompt, which says nothing of the next."""
+
+
 class WindowError(LongGuideError):
     """A prompt cannot be made to fit the context window."""
 

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import regex
+from pydantic import BaseModel, ConfigDict
+
+WAVES = 4
+"""Full batches in a chunk: more leave fewer connections idle, fewer lose less to a kill."""
 
 
 class Turn(NamedTuple):
@@ -47,7 +51,40 @@ class Reply:
         return "" if self.flaw else self.text
 
 
+class Speech(BaseModel):
+    """How a task's prompts are put to a model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    system_instruction: str | None = None
+    chat_template: bool = False
+    multiturn: bool = False
+    max_tokens: int | None = None
+    """The cap on an answer."""
+
+    def turns(self, prompt: Prompt) -> Prompt:
+        if not self.multiturn:
+            prompt = (Turn("user", as_text(prompt)),)
+        system = self.system_instruction
+        return (Turn("system", system), *prompt) if system else prompt
+
+
+@dataclass(frozen=True)
+class Identity:
+    public: dict[str, str]
+    key: str
+    checked: bool
+    """False for a server or a live object, which can change behind the same name."""
+
+
 class Model(Protocol):
+    identity: Identity
+    speech: Speech
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        """How answers are really decoded, which is not always as asked."""
+
     @property
     def chunk_size(self) -> int:
         """How many requests keep the backend's connections or batches full."""
@@ -72,7 +109,10 @@ def as_text(prompt: Prompt) -> str:
     return joined.removeprefix("\n\n")
 
 
-_THINKING_START = regex.compile(r"\s*(?:<think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis)")
+# Decoded without its special tokens, the analysis channel runs straight into its first word.
+_THINKING_START = regex.compile(
+    r"\s*(?:<think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis|analysis\p{Lu})"
+)
 _THINKING_END = regex.compile(
     r"</think(?:ing)?>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>|assistantfinal"
 )

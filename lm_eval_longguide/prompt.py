@@ -9,10 +9,33 @@ from pydantic import BaseModel, ConfigDict
 from lm_eval_longguide.data.examples import Demonstrations, Example
 from lm_eval_longguide.errors import WindowError
 from lm_eval_longguide.model import Model, Prompt, Turn
-from lm_eval_longguide.text import End, count_pieces, shorten
+from lm_eval_longguide.text import End, Lines, count_pieces, shorten
 
 MOST_GUIDELINE_TOKENS = 1024
 FEWEST_INPUT_PIECES = 8
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What an arm adds to a prompt. This kind says the same for every input."""
+
+    text: str = ""
+    instruction: str = ""
+    """Replaces the task's own."""
+
+    @property
+    def pattern(self) -> str:
+        """The whole guideline, with a placeholder for whatever depends on the input."""
+        return self.text
+
+    def for_query(self, row: Example) -> str:
+        return self.text
+
+    def for_demo(self, row: Example) -> str:
+        return ""
+
+
+NO_GUIDE = Guide()
 
 
 class Layout(BaseModel):
@@ -25,19 +48,39 @@ class Layout(BaseModel):
     cue: str = "Output:"
     keep: End = "start"
     """The end of an input that survives when it must be shortened."""
+    constraints: Lines = ()
+    """The user's own demands. They follow the guideline, in every arm."""
 
-    def build(self, row: Example, guideline: str = "", demos: Sequence[Example] = ()) -> Prompt:
+    def build(
+        self,
+        row: Example,
+        guide: Guide = NO_GUIDE,
+        demos: Sequence[Example] = (),
+        shortened: str | None = None,
+    ) -> Prompt:
         """Instruction, demonstrations, context, query, guideline (paper, G.3), then the cue."""
         turns = []
         for demo in demos:
-            turns += [Turn("user", self._query(demo)), Turn("assistant", demo.references[0])]
-        turns.append(Turn("user", self._query(row, guideline)))
-        turns[0] = Turn("user", paragraphs(self.instruction, turns[0].content))
+            asked = self.query(demo, guide.for_demo(demo))
+            turns += [Turn("user", asked), Turn("assistant", demo.references[0])]
+        shown = replace(row, input=shortened) if shortened else row
+        turns.append(Turn("user", self.query(shown, self.orders(row, guide))))
+        turns[0] = Turn("user", paragraphs(guide.instruction or self.instruction, turns[0].content))
         return tuple(turns)
 
-    def _query(self, row: Example, guideline: str = "") -> str:
-        labelled = f"{self.input_label}\n{row.input}"
-        return paragraphs(row.context, labelled, guideline, row.cue or self.cue)
+    def demanding(self, constraints: Sequence[str]) -> "Layout":
+        return self.model_copy(update={"constraints": (*self.constraints, *constraints)})
+
+    def orders(self, row: Example, guide: Guide) -> str:
+        return "\n".join(filter(None, [guide.for_query(row), *self.constraints]))
+
+    def query(self, row: Example, orders: str) -> str:
+        if self.input_label:
+            labelled = f"{self.input_label}\n{row.input}"
+            return paragraphs(row.context, labelled, orders, row.cue or self.cue)
+        # Another task's prompt: its input ends in its own spacing, which must stay as it is.
+        cue = row.cue or self.cue
+        return paragraphs(row.input.rstrip(), orders, cue) if orders else row.input + cue
 
 
 @dataclass(frozen=True)
@@ -48,26 +91,27 @@ class Fitted:
     row: Example
     demos: Sequence[Example]
     demos_dropped: int = 0
-    shortened: bool = False
+    shortened: str | None = None
 
-    def prompt(self, guideline: str) -> Prompt:
-        return self.layout.build(self.row, guideline, self.demos)
+    def prompt(self, guide: Guide = NO_GUIDE) -> Prompt:
+        return self.layout.build(self.row, guide, self.demos, self.shortened)
 
 
 class Fitter:
     """Fits rows to a model's window: demonstrations go first, then part of the input."""
 
     def __init__(
-        self, layout: Layout, demos: Demonstrations, model: Model, guidelines: Sequence[str]
+        self, layout: Layout, demos: Demonstrations, model: Model, guides: Sequence[Guide]
     ) -> None:
         self._layout, self._demos, self._model = layout, demos, model
+        self._in_demos = [guide for guide in guides if any(map(guide.for_demo, demos.usual))]
         self.room = model.room(None)
         self.reserved = 0
         if self.room is not None:
             # The reserve does not depend on the arm, so arms see the same input even when they
             # are run apart. Only an unusually long guideline raises it.
             usual = min(self.room // 3, MOST_GUIDELINE_TOKENS)
-            self.reserved = max([usual, *map(self._cost, guidelines)])
+            self.reserved = max([usual, *map(self._cost, guides)])
 
     def fit(self, row: Example) -> Fitted:
         demos = self._demos.for_row(row)
@@ -87,7 +131,7 @@ class Fitter:
                 "them for the guideline: too few for the instruction and an input. Raise "
                 "max_length in --model_args, or lower max_gen_toks in --gen_kwargs."
             )
-        return Fitted(self._layout, cut(pieces), (), len(demos), shortened=True)
+        return Fitted(self._layout, row, (), len(demos), cut(pieces).input)
 
     def check(self, rows: Sequence[Example]) -> None:
         """Raises if the row with the most fixed text cannot be fitted."""
@@ -96,12 +140,14 @@ class Fitter:
     def _fits(self, row: Example, demos: Sequence[Example]) -> bool:
         if self.room is None:
             return True
-        bare = self._layout.build(row, "", demos)
-        return self._model.count_tokens(bare) + self.reserved <= self.room
+        count, build = self._model.count_tokens, self._layout.build
+        # What many demonstrations say for themselves can outgrow the reserve.
+        guided = (count(build(row, guide, demos)) for guide in self._in_demos if demos)
+        return max([count(build(row, NO_GUIDE, demos)) + self.reserved, *guided]) <= self.room
 
-    def _cost(self, guideline: str) -> int:
+    def _cost(self, guide: Guide) -> int:
         empty = Example("", ())
-        guided, bare = self._layout.build(empty, guideline), self._layout.build(empty)
+        guided, bare = self._layout.build(empty, guide), self._layout.build(empty)
         # Tokens merge differently at the seams beside a real input.
         return self._model.count_tokens(guided) - self._model.count_tokens(bare) + 4
 

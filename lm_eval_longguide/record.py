@@ -14,24 +14,27 @@ class Shots(BaseModel):
 
 
 class Window(BaseModel):
-    prompt_tokens: int | None
+    prompt_tokens: int | None = None
     """The most that a prompt may take; None where no limit is known, and nothing is cut."""
-    guideline_tokens: int
+    guideline_tokens: int = 0
     """Kept free in every arm."""
-    inputs_shortened: int
-    demonstrations_dropped: int
+    inputs_shortened: int = 0
+    demonstrations_dropped: int = 0
 
 
 class Record(BaseModel):
     format_version: Literal[1] = 1
     set: str
+    wraps: str | None = None
     method: Method
     selected: Arm
     guideline: str
     calls: int
     """Learning calls that this run paid for and this task needed. The arms of a set share them."""
     calls_reused: int
-    training_scores: dict[Arm, float]
+    calls_of_set: int
+    """What this run paid for all those arms together."""
+    training_scores: dict[str, float]
     guideline_sha256: str
     guideline_file: str | None
     loaded: bool
@@ -40,8 +43,10 @@ class Record(BaseModel):
     """Covers the test rows that were answered, so it shows `--limit` and `--samples`."""
     inputs_sha256: str
     """Covers the prompts without their guideline. Arms that can be compared share it."""
+    metric: str
+    """The score to compare this set by."""
     scorer: str
-    """How rougeL, bleu1, chrf and words were made."""
+    """How the scores were made."""
     extra_scorers: dict[str, str] = {}
     """The same for `bertscore` and `judge`, where they were asked for."""
     model: dict[str, str]

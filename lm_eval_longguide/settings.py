@@ -11,7 +11,8 @@ from lm_eval_longguide.errors import SettingsError, first_problem, nearest
 PREFIX = "longguide_"
 
 Part = Literal["scores", "words", "sentences"]
-Extra = Literal["bertscore", "judge"]
+Extra = Literal["bertscore", "judge", "win_rate"]
+SelectBy = Literal["rougeL", "bleu1", "chrf", "accuracy"]
 Name = Annotated[str, Field(min_length=1)]
 
 
@@ -34,6 +35,20 @@ def _several_of(choices: tuple[str, ...]) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _as_names(value: object) -> object:
+    """Takes a list or a comma-separated string."""
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        return items
+    return list({name.lower(): name for item in items if (name := str(item).strip())}.values())
+
+
+def _as_score(value: object) -> object:
+    """`ROUGE-L`, as papers write it, is `rougeL`."""
+    spellings = {name.lower(): name for name in get_args(SelectBy)}
+    return spellings.get(str(value).lower().replace("-", "").replace("_", ""), value)
+
+
 def _not_a_truth_value(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("give a whole number")
@@ -41,6 +56,14 @@ def _not_a_truth_value(value: object) -> object:
 
 
 Integer = Annotated[int, BeforeValidator(_not_a_truth_value)]
+Names = Annotated[
+    tuple[Annotated[str, Field(max_length=60, pattern=r"^\w[^:,\n]*$")], ...],
+    Field(max_length=100),
+    BeforeValidator(_as_names),
+]
+Sentences = Annotated[
+    tuple[Name, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
 
 
 class Settings(BaseModel):
@@ -49,8 +72,14 @@ class Settings(BaseModel):
     guidelines: Name | None = None
     train_size: Annotated[Integer, Field(ge=1)] = 50
     seed: Annotated[Integer, Field(ge=0, lt=2**31 - 8)] = 0
-    data: Literal["paper"] = "paper"
-    source: Literal["train"] = "train"
+    data: Literal["paper", "full"] = "paper"
+    source: Literal["train", "demos"] = "train"
+    base: Name | None = None
+    reselect: bool = False
+    select_by: Annotated[SelectBy | None, BeforeValidator(_as_score)] = None
+    pool: Names = ()
+    pool_add: Names = ()
+    constraints: Sentences = ()
     without: Annotated[tuple[Part, ...], _several_of(get_args(Part))] = ()
     metrics: Annotated[tuple[Extra, ...], _several_of(get_args(Extra))] = ()
     bertscore_model: Name | None = None
@@ -66,17 +95,22 @@ class Settings(BaseModel):
                 "longguide_without: no OCG is left without both words and sentences. "
                 "Run <set>_longguide_mg for that."
             )
-        if self.without and self.guidelines:
-            raise ValueError(
-                "longguide_without changes learning, and longguide_guidelines skips it. Drop one."
-            )
-        if "judge" in self.metrics and not self.judge_model:
+        if self.reselect and not self.guidelines:
+            raise ValueError("longguide_reselect: name the guideline with longguide_guidelines.")
+        choosing = () if self.reselect else ("select_by", "source")
+        for name in ("without", "pool", "pool_add", "constraints", *choosing):
+            if self.guidelines and getattr(self, name) != Settings.model_fields[name].default:
+                raise ValueError(
+                    f"{PREFIX}{name} changes learning, and longguide_guidelines skips it. Drop one."
+                )
+        judged = not {"judge", "win_rate"}.isdisjoint(self.metrics)
+        if judged and not self.judge_model:
             raise ValueError("longguide_metrics: name the judge with longguide_judge_model.")
-        for extra, given in (
-            ("judge", self.judge_model or self.judge_url),
-            ("bertscore", self.bertscore_model),
+        for extra, given, used in (
+            ("judge", self.judge_model or self.judge_url, judged),
+            ("bertscore", self.bertscore_model, "bertscore" in self.metrics),
         ):
-            if given and extra not in self.metrics:
+            if given and not used:
                 raise ValueError(f"longguide_metrics: add {extra}, or its settings do nothing.")
         return self
 
@@ -86,8 +120,20 @@ KEYS = tuple(PREFIX + name for name in Settings.model_fields)
 PUBLIC_KEYS = tuple(key for key in KEYS if key != "longguide_judge_url")
 
 
-def read_settings(metadata: Mapping[str, Any]) -> Settings:
-    """Our keys, from among the others that the harness merges into a task's metadata."""
+def make_settings(**given: object) -> Settings:
+    """From a command's or a function's options, where None stands for the default."""
+    return read_settings({PREFIX + k: v for k, v in given.items() if v is not None})
+
+
+def read_settings(metadata: Mapping[str, Any], *, pairwise: bool = False) -> Settings:
+    """Our keys, from among the others that the harness merges into a task's metadata.
+
+    On a `pairwise` set, to name a judge is to ask for the win rate.
+    """
+    if pairwise and metadata.get("longguide_judge_model"):
+        asked = _as_names(metadata.get("longguide_metrics") or [])
+        metrics = [*asked, "win_rate"] if isinstance(asked, list) else asked
+        metadata = {**metadata, "longguide_metrics": metrics}
     for key in map(str, metadata):
         lowered = key[:200].lower()
         meant_for_us = lowered.startswith("longguide") or get_close_matches(lowered, KEYS, 1, 0.85)

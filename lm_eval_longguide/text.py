@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Literal
+from typing import Annotated, Literal
 
 import regex
 import sentencex
+from pydantic import BeforeValidator
 
 Unit = Literal["words", "characters"]
 End = Literal["start", "end"]
@@ -30,7 +31,16 @@ _PIECE = regex.compile(rf"{_UNSPACED}|[\S--{_UNSPACED_SCRIPTS}]{{1,24}}|\S", reg
 
 def tidy(text: str) -> str:
     """One kind of line end and no edge whitespace, so training and test rows look alike."""
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+    # JSON can hold half of an emoji, which no tokenizer takes.
+    return text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _as_lines(value: object) -> object:
+    return tidy(value).splitlines() if isinstance(value, str) else value or ()
+
+
+Lines = Annotated[tuple[str, ...], BeforeValidator(_as_lines)]
+"""A field of a file that people edit, who may write one text where there was a list."""
 
 
 def words(text: str) -> list[str]:
@@ -47,7 +57,7 @@ def sentences(text: str) -> list[str]:
     # Line by line, because list items and headlines often end without a full stop.
     return [
         sentence.strip()
-        for line in text.splitlines()
+        for line in tidy(text).splitlines()
         for sentence in sentencex.segment("en", line)
         if _CHARACTER.search(sentence)
     ]

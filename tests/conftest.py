@@ -19,6 +19,7 @@ def home(tmp_path, monkeypatch):
         "OPENAI_BASE_URL",
         "LONGGUIDE_JUDGE_API_KEY",
         "LONGGUIDE_DATA_DIR",
+        "LONGGUIDE_UPSTREAM_DIR",
     ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("LONGGUIDE_HOME", str(tmp_path / "store"))

@@ -29,6 +29,12 @@ _STEP_MARKS = {
     "write": "meaning ...",
     "write_simply": "Explain each line above",
     "judge": 'Grade the "answer"',
+    "prefer": "two replies to it",
+    "general": "general guidelines for doing this task",
+    "criticise": "Give one reason",
+    "mend": "Write a better prompt",
+    "paraphrase": "Say the same in other words",
+    "reflect": "## Generated Outputs",
     "greeting": "Reply with the word OK",
 }
 

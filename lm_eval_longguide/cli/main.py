@@ -3,18 +3,25 @@
 import argparse
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lm_eval_longguide.cli import report
+from lm_eval_longguide.cli import apply, export, learn, refine, report, show, task
 from lm_eval_longguide.log import log
 from lm_eval_longguide.report.printable import one_line
 
 # Each has `add_arguments(parser)` and `run(arguments)`, and its docstring is its help. It imports
 # what it works with inside `run`, so that `--help` is quick.
-COMMANDS = {"report": report}
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (learn, show, apply, refine, task, report, export)
+}
 
+_SETTING = re.compile(
+    r"\blongguide_(max_calls|reuse|train_size|seed|select_by|pool_add|pool)\b(?:=true)?"
+)
 _INTERRUPTED = 130
 
 
@@ -28,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except LongGuideError as error:
-        print(f"longguide: error: {one_line(str(error))}", file=sys.stderr)
+        print(f"longguide: error: {_in_our_terms(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -51,9 +58,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _in_our_terms(message: str) -> str:
+    """What is a setting to the harness is an option here."""
+    return _SETTING.sub(lambda found: f"--{found[1].replace('_', '-')}", one_line(message))
+
+
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"longguide: {one_line(record.getMessage())}"
+        return f"longguide: {_in_our_terms(record.getMessage())}"
 
 
 @contextmanager

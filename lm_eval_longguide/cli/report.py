@@ -1,8 +1,9 @@
 """Make leaderboards, ablation tables and gains with intervals from lm_eval's results."""
 
 import argparse
-import sys
 from pathlib import Path
+
+from lm_eval_longguide.cli.console import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--metric",
-        default="rougeL",
-        help="the score to compare: rougeL (default), bleu1, chrf, or another that the runs hold",
+        help="the score to compare, such as chrf (default: each set's own, mostly rougeL)",
     )
     judge = parser.add_argument_group("judged properties (these cost calls)")
     judge.add_argument(
@@ -39,12 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from lm_eval_longguide.errors import SettingsError
     from lm_eval_longguide.log import log
-    from lm_eval_longguide.report import destination
     from lm_eval_longguide.report.build import build_report
     from lm_eval_longguide.report.formats import format_for
     from lm_eval_longguide.report.results import ResultsReader
     from lm_eval_longguide.scoring.endpoint import Endpoint
     from lm_eval_longguide.scoring.judge import Judge
+    from lm_eval_longguide.store.output import prepare, write_whole
 
     judge = None
     if arguments.judge_model:
@@ -55,12 +55,10 @@ def run(arguments: argparse.Namespace) -> None:
     reader = ResultsReader(arguments.metric)
     runs = reader.read(arguments.results)
     if out:
-        destination.prepare(out, reader.files_read)
-    text = render(build_report(runs, arguments.metric, judge=judge, notes=reader.notes))
+        prepare(out, reader.files_read, overwrite=True)
+    text = render(build_report(runs, judge=judge, notes=reader.notes))
     if out:
-        destination.write(out, text)
+        write_whole(out, text)
         log.info("Wrote %s", out)
     else:
-        # A console that lacks a character should still show the rest.
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "replace").decode(encoding))
+        say(text, end="")

@@ -1,4 +1,4 @@
-"""Data files: shipped, in LONGGUIDE_DATA_DIR, or downloaded once and checked by hash."""
+"""Data files: shipped, in a folder of the user's, or downloaded once and checked by hash."""
 
 import os
 from pathlib import Path
@@ -7,8 +7,10 @@ import pooch
 from pydantic import BaseModel, ConfigDict
 
 from lm_eval_longguide.errors import DataError
+from lm_eval_longguide.log import log
 
 DATA_DIR = "LONGGUIDE_DATA_DIR"
+UPSTREAM_DIR = "LONGGUIDE_UPSTREAM_DIR"
 
 
 class DataFile(BaseModel):
@@ -16,28 +18,49 @@ class DataFile(BaseModel):
 
     path: str
     sha256: str | None = None
+    url: str | None = None
+    """Of an upstream file. One of the paper's lies at `path` under their common address."""
 
+    def locate(self, paper_url: str | None, folder: Path, cache: Path) -> Path:
+        """A file that is neither upstream's nor the paper's lies in `folder`."""
+        if self.url:
+            return self._upstream(self.url, cache)
+        if paper_url and self.sha256:
+            return self._of_the_paper(paper_url + self.path, cache)
+        return folder / self.path
 
-def fetch(file: DataFile, base_url: str, cache: Path) -> Path:
-    """The verified local copy of a published file."""
-    url = base_url + file.path
-    if folder := os.environ.get(DATA_DIR):
-        path = Path(folder).expanduser() / file.path
-        if not path.is_file():
-            raise DataError(f"{DATA_DIR} is set, but {path} does not exist. It is a copy of {url}")
-        if file.sha256 and pooch.file_hash(str(path)) != file.sha256:
+    def _of_the_paper(self, url: str, cache: Path) -> Path:
+        copy = self._copy(DATA_DIR, url)
+        if copy and pooch.file_hash(str(copy)) != self.sha256:
             raise DataError(
-                f"{path} in {DATA_DIR} fails its SHA-256 hash check. Replace it with an unchanged "
+                f"{copy} in {DATA_DIR} fails its SHA-256 hash check. Replace it with an unchanged "
                 f"copy of {url}"
             )
+        return copy or self._download(url, cache, DATA_DIR)
+
+    def _upstream(self, url: str, cache: Path) -> Path:
+        copy = self._copy(UPSTREAM_DIR, url)
+        # A part of a large file is a fair thing to run, and the record's hashes tell it apart.
+        if copy and self.sha256 and pooch.file_hash(str(copy)) != self.sha256:
+            log.warning("%s differs from %s, so its scores compare with no others", copy, url)
+        return copy or self._download(url, cache, UPSTREAM_DIR)
+
+    def _copy(self, variable: str, url: str) -> Path | None:
+        if not (folder := os.environ.get(variable)):
+            return None
+        path = Path(folder).expanduser() / self.path
+        if not path.is_file():
+            raise DataError(f"{variable} is set, but {path} does not exist. It is a copy of {url}")
         return path
-    try:
-        return Path(pooch.retrieve(url, known_hash=file.sha256, path=cache))
-    except ValueError:
-        problem = "the download fails its SHA-256 hash check"
-    except OSError as error:
-        problem = str(error)
-    raise DataError(
-        f"Cannot get {url}: {problem}. To use a copy, put it at {file.path} inside a folder and "
-        f"set {DATA_DIR} to that folder."
-    )
+
+    def _download(self, url: str, cache: Path, variable: str) -> Path:
+        try:
+            return Path(pooch.retrieve(url, known_hash=self.sha256, path=cache))
+        except ValueError:
+            problem = "the download fails its SHA-256 hash check"
+        except OSError as error:
+            problem = str(error)
+        raise DataError(
+            f"Cannot get {url}: {problem}. To use a copy, put it at {self.path} inside a folder "
+            f"and set {variable} to that folder."
+        )

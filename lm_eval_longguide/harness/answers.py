@@ -26,10 +26,11 @@ class SharedAnswers:
         for instance in instances:
             key = fingerprint([instance.doc_id, instance.args])
             first = self._first_asked.setdefault(key, instance)
-            if first is not instance:
+            if first is not instance and first.repeats <= 1:
                 instance.repeats, instance.resps = 0, first.resps
-        if not self._server_reached and sum(instance.repeats for instance in instances) > 1:
-            self._ask_ahead(next(instance for instance in instances if instance.repeats))
+        single = [instance for instance in instances if instance.repeats == 1]
+        if not self._server_reached and len(single) > 1:
+            self._ask_ahead(single[0])
 
     def heard(self, task: str, *, any_text: bool) -> None:
         self._unheard.discard(task)

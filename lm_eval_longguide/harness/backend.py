@@ -9,23 +9,24 @@ from typing import Any, TypeVar
 
 import aiohttp
 from lm_eval.api.instance import Instance
-from lm_eval.api.model import CacheHook, CachingLM
+from lm_eval.api.model import LM, CacheHook, CachingLM
 from lm_eval.models.api_models import TemplateAPI
 
-from lm_eval_longguide.errors import ModelError
+from lm_eval_longguide.errors import ModelError, RejectedError
 from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.endings import watch_endings
+from lm_eval_longguide.harness.identity import identify
 from lm_eval_longguide.hashing import fingerprint
+from lm_eval_longguide.model import WAVES
 
 Value = TypeVar("Value")
 
 API_DEFAULT_WINDOW = 2047
-WAVES = 4
-"""Full batches in a chunk: more leave fewer connections idle, fewer lose less to a kill."""
 AUTOMATIC_CHUNK = 256
 
 _ADVICE = {
-    400: "If the prompt is too long for the model, give its window as max_length in --model_args.",
+    400: "A content filter may have stopped a prompt. If it was too long for the model, give the "
+    "window as max_length in --model_args.",
     401: "Check the API key.",
     403: "Check the API key and what it may use.",
     404: "Check base_url and the model's name.",
@@ -34,8 +35,8 @@ _ADVICE = {
 
 
 class Backend:
-    def __init__(self, lm: Any, model_args: Mapping[str, Any]) -> None:
-        self.cached_lm = lm
+    def __init__(self, evaluation: internals.Evaluation) -> None:
+        lm = self.cached_lm = evaluation.lm
         # The harness's cache ignores which model answered, and would merge our draws.
         self.lm = lm.lm if isinstance(lm, CachingLM) else lm
         self.is_api = isinstance(self.lm, TemplateAPI)
@@ -43,7 +44,8 @@ class Backend:
         self.rank: int = self.lm.rank
         self.world_size: int = self.lm.world_size
         self.has_tokenizer = self._has_tokenizer()
-        self.window = self._window(model_args)
+        self.window = self._window(evaluation.model_args or {})
+        self.identity = identify(evaluation, self.lm, self.is_kind("HFLM", "VLLM", "SGLangLM"))
         if self.is_api:
             watch_endings(self.lm)
 
@@ -54,6 +56,14 @@ class Backend:
     @property
     def is_chat_api(self) -> bool:
         return self.is_kind("LocalChatCompletion", "AnthropicChat")
+
+    @property
+    def has_chat_template(self) -> bool:
+        if self.is_api and not self.lm.tokenized_requests:
+            return self.is_chat_api
+        if hasattr(self.lm, "tokenizer"):
+            return bool(getattr(self.lm.tokenizer, "chat_template", None))
+        return type(self.lm).apply_chat_template is not LM.apply_chat_template
 
     @property
     def chunk_size(self) -> int:
@@ -75,7 +85,9 @@ class Backend:
         mine = list(calls[self.rank :: self.world_size])
         # Ranks that hold shards of one model must all take the same number of steps.
         padding = [calls[0]] * (-(-len(calls) // self.world_size) - len(mine))
-        extra = {"seed": seed} if self.is_kind("VLLM") else {}
+        given = calls[0][1].get("seed")
+        # A seed in --gen_kwargs overrides the backend's, and would make three draws one.
+        extra = {"seed": (given or 0) + seed} if given is not None or self.is_kind("VLLM") else {}
         instances = [
             Instance("generate_until", {}, (prompt, deepcopy(gen_kwargs) | extra), 0)
             for prompt, gen_kwargs in mine + padding
@@ -109,7 +121,7 @@ class Backend:
                 f"answered HTTP {status}" if status else f"gave no answer ({type(error).__name__})"
             )
             advice = _ADVICE.get(status or 0, "Check that it is up, base_url, and timeout.")
-            raise ModelError(
+            raise (RejectedError if status == 400 else ModelError)(
                 f"The model's server {problem}, also after the backend's retries. {advice}"
             ) from None
 

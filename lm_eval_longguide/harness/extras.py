@@ -6,6 +6,7 @@ from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.scoring.bertscore import DEFAULT_ENCODER, BertScorer
 from lm_eval_longguide.scoring.endpoint import Endpoint
 from lm_eval_longguide.scoring.judge import Judge, Judged
+from lm_eval_longguide.scoring.preference import WIN_RATE, win_rates
 from lm_eval_longguide.settings import Settings
 
 
@@ -18,7 +19,8 @@ class ExtraScorers:
         if "bertscore" in settings.metrics:
             self._bert = BertScorer(settings.bertscore_model or DEFAULT_ENCODER)
             self.signatures["bertscore"] = self._bert.signature
-        if "judge" in settings.metrics and settings.judge_model:
+        self._asked = settings.metrics
+        if settings.judge_model:
             endpoint = Endpoint(
                 settings.judge_model, settings.judge_url, reuse=bool(settings.reuse)
             )
@@ -35,6 +37,9 @@ class ExtraScorers:
             scores = [{"bertscore": value} for value in values]
         if self._judge:
             items = [Judged(instruction, *pair) for pair in zip(rows, answers, strict=True)]
-            for row_scores, verdict in zip(scores, self._judge.verdicts(items), strict=True):
-                row_scores.update(verdict, judge_unscored=float(verdict["judge"] is None))
+            if "judge" in self._asked:
+                scores = [a | b for a, b in zip(scores, self._judge.verdicts(items), strict=True)]
+            if "win_rate" in self._asked:
+                rates = win_rates(self._judge.endpoint, items)
+                scores = [own | {WIN_RATE: rate} for own, rate in zip(scores, rates, strict=True)]
         return scores

@@ -1,18 +1,18 @@
 """Which model is answering, and whether that can be checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
-
-from lm_eval_longguide.harness.backend import Backend
 from lm_eval_longguide.harness.internals import Evaluation
 from lm_eval_longguide.hashing import fingerprint
+from lm_eval_longguide.model import Identity
 
 # Only these reach a file or a log line: the other model_args may hold keys, as may a URL.
-_PUBLIC = ("model", "pretrained", "revision", "peft", "delta", "gguf_file", "dtype", "quantization")
+_PUBLIC = (
+    *("model", "pretrained", "revision", "peft", "delta", "gguf_file", "dtype", "quantization"),
+    *("load_in_4bit", "load_in_8bit", "enable_thinking", "think_end_token"),
+)
 # These change how fast, or on whose account, a model answers, and not what it answers.
 _IRRELEVANT = {
     *("api_key", "auth_token", "token", "batch_size", "max_batch_size"),
@@ -28,21 +28,12 @@ _SOURCES = {
 }
 
 
-@dataclass(frozen=True)
-class Identity:
-    public: dict[str, str]
-    key: str
-    checked: bool
-    """False for a server or a live object, which can change behind the same name."""
-
-
-def identify(evaluation: Evaluation, backend: Backend) -> Identity:
-    arguments = dict(evaluation.model_args or _describe_live(backend.lm))
-    name = evaluation.backend or type(backend.lm).__name__
-    loads_weights = evaluation.backend and backend.is_kind("HFLM", "VLLM", "SGLangLM")
-    versions = _versions(arguments) if loads_weights else None
+def identify(evaluation: Evaluation, lm: Any, loads_weights: bool) -> Identity:
+    arguments = dict(evaluation.model_args or _describe_live(lm))
+    name = evaluation.backend or type(lm).__name__
+    versions = _versions(arguments) if evaluation.backend and loads_weights else None
     relevant = {key: value for key, value in arguments.items() if key not in _IRRELEVANT}
-    public = {key: arguments[key] for key in _PUBLIC if isinstance(arguments.get(key), str)}
+    public = {k: str(arguments[k]) for k in _PUBLIC if isinstance(arguments.get(k), str | int)}
     if versions:
         public["weights"] = versions["pretrained"]
     return Identity(
@@ -81,6 +72,8 @@ def _version(source: str, marker: str, arguments: Mapping[str, Any]) -> str | No
         # Hashing the weights would take minutes. A copy can keep a file's mtime, not its ctime.
         stamps = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats]
         return f"local-{fingerprint(stamps)[:16]}"
+    from huggingface_hub import try_to_load_from_cache
+
     cached = try_to_load_from_cache(
         source,
         marker,

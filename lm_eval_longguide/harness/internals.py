@@ -38,16 +38,56 @@ class Evaluation:
     output_path: str | None = None
 
 
+def _callers_in(module: str) -> dict[str, Mapping[str, Any]]:
+    """The variables of each of that module's functions that is calling us."""
+    frames: dict[str, Mapping[str, Any]] = {}
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_globals.get("__name__") == module:
+            frames.setdefault(frame.f_code.co_name, frame.f_locals)
+        frame = frame.f_back
+    return frames
+
+
+def task_config(name: str) -> dict[str, Any]:
+    """From the index of the manager that is loading us, as a second one would take seconds."""
+    from lm_eval.tasks import TaskManager
+    from lm_eval.tasks._index import TaskIndex
+
+    from lm_eval_longguide.errors import SettingsError, nearest
+
+    manager = (
+        _callers_in("lm_eval.tasks.manager").get("_load_spec", {}).get("self") or TaskManager()
+    )
+    entry = manager._entry(name) or TaskIndex.entry_from_path(Path(name))
+    if entry is None:
+        meant = nearest(name, manager.all_subtasks)
+        raise SettingsError(f"There is no task {name!r}. Did you mean {meant!r}?")
+    if entry.kind.name not in ("TASK", "PY_TASK"):
+        raise SettingsError(f"{name} is a group or a tag. Name one of its tasks.")
+    config = manager._factory._load_full_config(entry)
+    return {k: v for k, v in config.items() if k not in ("tag", "group", "task_list")}
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """With its includes."""
+    from lm_eval.tasks._yaml_loader import load_yaml
+
+    return dict(load_yaml(path, resolve_func=False))
+
+
+def filtered(task: Any, instance: Any) -> Any:
+    """The instance's reply after the task's first filter."""
+    first = task._filters[0]
+    first.apply([instance])
+    return instance.filtered_resps[first.name]
+
+
 def current_evaluation() -> Evaluation | None:
     """Read from the frames of `evaluate` and `simple_evaluate`, if one of them is calling."""
     from lm_eval.utils import simple_parse_args_string
 
-    frames: dict[str, Mapping[str, Any]] = {}
-    frame = inspect.currentframe()
-    while frame:
-        if frame.f_globals.get("__name__") == "lm_eval.evaluator":
-            frames.setdefault(frame.f_code.co_name, frame.f_locals)
-        frame = frame.f_back
+    frames = _callers_in("lm_eval.evaluator")
     if "evaluate" not in frames:
         return None
     inner, outer = frames["evaluate"], frames.get("simple_evaluate", {})

@@ -7,10 +7,12 @@ from typing import Any
 
 from lm_eval.api.metrics import mean
 
+from lm_eval_longguide.scoring import accuracy, overlap
 from lm_eval_longguide.scoring.judge import JUDGE_METRICS
 from lm_eval_longguide.scoring.means import standard_error
-from lm_eval_longguide.scoring.overlap import OVERLAP_METRICS
+from lm_eval_longguide.scoring.preference import WIN_RATE
 from lm_eval_longguide.settings import Extra
+from lm_eval_longguide.text import words
 
 
 class Metrics:
@@ -20,24 +22,40 @@ class Metrics:
     stores that aggregate under the same key as its own stderr, and later, so ours stands.
     """
 
-    def __init__(self, extras: Sequence[Extra], *, grouped: bool) -> None:
-        judged = JUDGE_METRICS if "judge" in extras else ()
+    def __init__(self, score: str, extras: Sequence[Extra], *, grouped: bool) -> None:
+        exact = score == "accuracy"
+        self._scorers = {"accuracy": accuracy.accuracy} if exact else overlap.SCORERS
+        self.signature = accuracy.SIGNATURE if exact else overlap.SIGNATURE
+        self.headline = WIN_RATE if "win_rate" in extras else score
+        judged = JUDGE_METRICS * ("judge" in extras) + (WIN_RATE,) * ("win_rate" in extras)
         bert = ("bertscore",) if "bertscore" in extras else ()
-        self._means = (*OVERLAP_METRICS, *bert, *judged)
-        self._counts = ("judge_unscored",) if judged else ()
+        self._means = (*self._scorers, "words", *bert, *judged)
+        self._counts = [name for name in ("judge", WIN_RATE) if name in judged]
         self._own_stderr = self._means if grouped else judged
 
     def higher_is_better(self) -> dict[str, bool | None]:
         means = {name: None if name == "words" else True for name in self._means}
-        return means | dict.fromkeys(self._counts, False)
+        return means | {f"{name}_unscored": False for name in self._counts}
 
-    def for_row(self, scores: Mapping[str, float | None], group: str | int) -> dict[str, Any]:
+    def for_row(
+        self,
+        answer: str,
+        references: Sequence[str],
+        extra: Mapping[str, float | None],
+        group: str | int,
+    ) -> dict[str, Any]:
+        scores = {
+            **{name: score(answer, references) for name, score in self._scorers.items()},
+            "words": len(words(answer)),
+            **extra,
+            **{f"{name}_unscored": float(extra[name] is None) for name in self._counts},
+        }
         return {**scores, **{f"{name}_stderr": (group, scores[name]) for name in self._own_stderr}}
 
     def aggregation(self) -> dict[str, Callable[..., Any]]:
         return (
             dict.fromkeys(self._means, mean)
-            | dict.fromkeys(self._counts, sum)
+            | {f"{name}_unscored": sum for name in self._counts}
             | dict.fromkeys(self._own_stderr, _mean_of_scored)
             | {f"{name}_stderr": _stderr_by_group for name in self._own_stderr}
         )

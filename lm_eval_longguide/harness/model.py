@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.errors import SettingsError
 from lm_eval_longguide.harness.backend import Backend
 from lm_eval_longguide.harness.endings import Ended
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.learning.prompts import PLAIN_CUE
-from lm_eval_longguide.model import Flaw, Prompt, Reply, Request, Turn, as_text, read_reply
+from lm_eval_longguide.log import log
+from lm_eval_longguide.model import Flaw, Prompt, Reply, Request, Speech, Turn, as_text, read_reply
 from lm_eval_longguide.prompt import Layout, paragraphs
 from lm_eval_longguide.text import estimate_tokens
 
@@ -30,27 +32,45 @@ class Chat:
     multiturn: bool = False
 
 
+@dataclass(frozen=True)
+class Decoding:
+    given: Mapping[str, Any]
+    usual_cap: int
+    """The task's own token cap, before the user's `--gen_kwargs`."""
+    next_example: str | None
+    """How one starts. None for a wrapped task, whose stops are its own affair."""
+
+
+def greedy(cap: int) -> dict[str, Any]:
+    return {"until": [IDLE_STOP], "max_gen_toks": cap, "temperature": 0}
+
+
+def next_example(layout: Layout, row: Example | None = None) -> str:
+    return (row and row.context.partition("\n")[0]) or layout.input_label
+
+
 class HarnessModel:
-    def __init__(
-        self,
-        backend: Backend,
-        chat: Chat,
-        layout: Layout,
-        gen_kwargs: Mapping[str, Any],
-        usual_cap: int,
-    ) -> None:
-        """`usual_cap` is the task's own token cap, before the user's `--gen_kwargs`."""
+    def __init__(self, backend: Backend, chat: Chat, decoding: Decoding) -> None:
         if backend.is_chat_api and chat.template is None:
             raise SettingsError("A chat API takes messages, not text: add --apply_chat_template.")
-        self.backend, self.chat = backend, chat
-        # A model without a chat template goes on to invent the next example.
-        next_example = [] if chat.template else [f"\n\n{layout.input_label}"]
-        self.answer_kwargs = _answer_kwargs(gen_kwargs, next_example)
+        self.backend, self.chat, self.identity = backend, chat, backend.identity
+        self.answer_kwargs = _answer_kwargs(decoding.given)
+        self._unusual = _unusual(self.answer_kwargs)
+        if decoding.next_example is not None:
+            # A model without a chat template goes on to invent the next example.
+            more = [] if chat.template else [f"\n\n{decoding.next_example}"]
+            self.answer_kwargs["until"] = _with_stops(self.answer_kwargs["until"], more)
         cap = self.answer_kwargs["max_gen_toks"]
         # Whoever raises the cap for a reasoning model needs that room in learning too.
-        self._least_cap = cap if cap > usual_cap else 0
-        if cap == usual_cap:
+        self._least_cap = cap if cap > decoding.usual_cap else 0
+        if cap == decoding.usual_cap:
             self.answer_kwargs["max_gen_toks"] = self._within_window(cap)
+        self.speech = Speech(
+            system_instruction=chat.system_instruction,
+            chat_template=chat.template is not None,
+            multiturn=chat.multiturn,
+            max_tokens=cap,
+        )
         self._opens_thinking = str(self.render((Turn("user", "?"),))).rstrip().endswith("<think>")
 
     @property
@@ -59,14 +79,21 @@ class HarnessModel:
 
     @property
     def decoding(self) -> dict[str, Any]:
-        """How answers are really decoded, which is not always as asked."""
         temperature = self.backend.temperature_used(self.answer_kwargs)
         cap = None if self.backend.is_kind("GGUFLM") else self.answer_kwargs["max_gen_toks"]
-        return {"greedy": temperature == 0, "temperature": temperature, "max_tokens": cap}
+        is_greedy = temperature == 0 and self.answer_kwargs.get("num_beams", 1) == 1
+        return {"greedy": is_greedy, "temperature": temperature, "max_tokens": cap, **self._unusual}
+
+    def warn_if_not_as_asked(self) -> None:
+        used = self.decoding["temperature"]
+        if used != self.answer_kwargs["temperature"]:
+            log.warning("This backend overrides our decoding: it samples at temperature %s.", used)
+        if self.backend.is_kind("GGUFLM"):
+            log.warning("gguf ignores the temperature and the token cap: the three draws are one.")
 
     def render(self, prompt: Prompt) -> Any:
         """A string, or the harness's wrapper of a chat API's messages."""
-        turns = self._turns(prompt)
+        turns = self.speech.turns(prompt)
         if self.chat.template is None:
             return as_text(turns)
         return self.chat.template([turn._asdict() for turn in turns], add_generation_prompt=True)
@@ -99,16 +126,10 @@ class HarnessModel:
         slack = 6
         if self.backend.has_tokenizer and isinstance(rendered := self.render(prompt), str):
             return self.backend.count_tokens(rendered) + slack
-        turns = self._turns(prompt)
+        turns = self.speech.turns(prompt)
         return _TEMPLATE_TOKENS + sum(
             _TURN_TOKENS + estimate_tokens(turn.content) for turn in turns
         )
-
-    def _turns(self, prompt: Prompt) -> Prompt:
-        if not self.chat.multiturn:
-            prompt = (Turn("user", as_text(prompt)),)
-        system = self.chat.system_instruction
-        return (Turn("system", system), *prompt) if system else prompt
 
     def _call(self, request: Request) -> tuple[Any, dict[str, Any]]:
         prompt = request.prompt
@@ -138,7 +159,7 @@ class HarnessModel:
         return None
 
 
-def _answer_kwargs(given: Mapping[str, Any], more_stops: list[str]) -> dict[str, Any]:
+def _answer_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:
     """Spell the decoding so that every backend takes it the same way."""
     kwargs = dict(given)
     for alias in _CAP_ALIASES:
@@ -150,7 +171,22 @@ def _answer_kwargs(given: Mapping[str, Any], more_stops: list[str]) -> dict[str,
     stops = [until] if isinstance(until, str) else list(until)
     if not any(stop.strip() for stop in stops):
         stops.append(IDLE_STOP)
+    return kwargs | {"until": stops}
+
+
+def _with_stops(stops: list[str], more: list[str]) -> list[str]:
     if len(stops) > MOST_STOPS:
         raise SettingsError(f"until has {len(stops)} stops, and APIs take at most {MOST_STOPS}.")
     # The harness may add the model's own end mark.
-    return kwargs | {"until": stops + more_stops if len(stops) < MOST_STOPS - 1 else stops}
+    return stops + more if len(stops) < MOST_STOPS - 1 else stops
+
+
+def _unusual(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Whatever else shapes an answer. A value that could hold a key is given as a hash."""
+    return {
+        key: value
+        if isinstance(value, int | float) or key in ("until", "reasoning_effort")
+        else fingerprint(value)[:8]
+        for key, value in kwargs.items()
+        if key not in ("max_gen_toks", "temperature", "do_sample", "seed") and value != [IDLE_STOP]
+    }

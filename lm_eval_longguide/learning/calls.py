@@ -1,17 +1,19 @@
 """Sending learning calls: in chunks, through the journal, within the budget, with a second try."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from lm_eval_longguide.errors import BudgetError, ModelError
+from lm_eval_longguide.errors import BudgetError, ModelError, RejectedError
 from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Model, Reply, Request
+from lm_eval_longguide.model import Model, Reply, Request, as_text
 from lm_eval_longguide.store.journal import Journal
 
 Reading = TypeVar("Reading")
 
+CHARACTERS_PER_TOKEN = 4
+"""Most backends do not say what a call took, and this measure is the same for all."""
 PROBE = 8
 """The first replies of a step, which show whether the model can answer its usual form."""
 SILENCE = 24
@@ -32,6 +34,17 @@ class Budget:
     """Those of them that the plan does not need. Second tries may take no others."""
 
 
+class Spent(NamedTuple):
+    paid: int
+    reused: int
+    tokens: int
+    """Of prompts and replies, paid for or not."""
+
+    @property
+    def calls(self) -> int:
+        return self.paid + self.reused
+
+
 @dataclass(frozen=True)
 class Question:
     """A request and its simpler form. Either is None where it cannot fit the window."""
@@ -43,13 +56,28 @@ class Question:
 class Caller:
     def __init__(self, name: str, model: Model, journal: Journal, budget: Budget) -> None:
         self.model = model
-        self.paid: Counter[str] = Counter()
-        self.reused: Counter[str] = Counter()
         self.oddities: Counter[str] = Counter()
         self.planned_reused = 0
         self._name, self._journal, self._budget = name, journal, budget
         self._replies: dict[str, Reply] = {}
+        self._needed: dict[str, dict[str, int]] = defaultdict(dict)
+        """For each step, its requests and their characters. Steps can share a request."""
+        self._paid: set[str] = set()
         self._heard_text = False
+
+    @property
+    def asked(self) -> int:
+        """The distinct requests so far, wherever their replies came from."""
+        return len(self._replies)
+
+    def spent(self, steps: Iterable[str] | None = None) -> Spent:
+        chosen = [self._needed.get(step, {}) for step in (self._needed if steps is None else steps)]
+        needed = {key: size for requests in chosen for key, size in requests.items()}
+        paid = len(needed.keys() & self._paid)
+        return Spent(paid, len(needed) - paid, sum(needed.values()) // CHARACTERS_PER_TOKEN)
+
+    def by_step(self) -> dict[str, Spent]:
+        return {step: self.spent([step]) for step in sorted(self._needed) if self._needed[step]}
 
     def ask(
         self,
@@ -102,6 +130,8 @@ class Caller:
                 if self._complete(step, chunk, planned=planned):
                     log.info("%s: %s, %d of %d replies", self._name, step, done, total)
                 self.refuse_silence(after=SILENCE)
+        for key, request in zip(keys, requests, strict=True):
+            self._needed[step][key] = len(as_text(request.prompt)) + len(self._replies[key].text)
         return [self._replies[key] for key in keys]
 
     def refuse_silence(self, after: int = 1) -> None:
@@ -111,21 +141,56 @@ class Caller:
     def _complete(self, step: str, chunk: dict[str, Request], *, planned: bool) -> bool:
         """Get the chunk's replies, and say whether the model was needed."""
         replies = {key: reply for key in chunk if (reply := self._journal.get(key)) is not None}
-        self.reused[step] += len(replies)
         self.planned_reused += len(replies) if planned else 0
         missing = {key: request for key, request in chunk.items() if key not in replies}
         if len(missing) > self._budget.left:
             raise BudgetError("Learning has reached longguide_max_calls. Its replies are stored.")
         if missing:
             self._budget.left -= len(missing)
-            fresh = dict(zip(missing, self.model.generate(list(missing.values())), strict=True))
-            self._journal.add(fresh)
-            self.paid[step] += len(fresh)
-            replies.update(fresh)
+            replies |= self._pay(step, missing)
         self._replies.update(replies)
         self._heard_text |= any(reply.text for reply in replies.values())
         self.oddities.update(reply.flaw for reply in replies.values() if reply.flaw)
         return bool(missing)
+
+    def _pay(self, step: str, chunk: dict[str, Request]) -> dict[str, Reply]:
+        try:
+            fresh = dict(zip(chunk, self.model.generate(list(chunk.values())), strict=True))
+        except RejectedError as error:
+            return self._one_by_one(step, chunk, error)
+        self._keep(fresh)
+        return fresh
+
+    def _one_by_one(
+        self, step: str, chunk: dict[str, Request], error: RejectedError
+    ) -> dict[str, Reply]:
+        """One prompt that a content filter stops must not end every attempt at the run."""
+        failure = RejectedError(f"{self._name}, step {step!r}: {error}")
+        if self._budget.spare < len(chunk):
+            raise failure
+        self._budget.spare -= len(chunk)
+        self._budget.left -= len(chunk)
+        replies, rejected = {}, []
+        for key, request in chunk.items():
+            try:
+                replies[key] = self.model.generate([request])[0]
+            except RejectedError:
+                rejected.append(key)
+                if not replies and not self._heard_text and len(rejected) == min(3, len(chunk)):
+                    raise failure from None
+            else:
+                self._keep({key: replies[key]})
+        if len(rejected) == len(chunk) > 1:
+            raise failure
+        if rejected:
+            log.warning("%s Counting %d of its prompts as refused.", failure, len(rejected))
+        # These are not journaled, so a later run with a mended server asks again.
+        self._paid.update(rejected)
+        return replies | dict.fromkeys(rejected, Reply("", "refused"))
+
+    def _keep(self, fresh: dict[str, Reply]) -> None:
+        self._journal.add(fresh)
+        self._paid.update(fresh)
 
     def _affordable(self, requests: dict[int, Request]) -> dict[int, Request]:
         allowed = {}

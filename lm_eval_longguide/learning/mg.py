@@ -8,12 +8,13 @@ from statistics import fmean, median
 from typing import TypeVar
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.guidelines import Metric
+from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.learning import prompts
 from lm_eval_longguide.learning.calls import Question
 from lm_eval_longguide.learning.study import MOST_PROMPT_TOKENS, Study
 from lm_eval_longguide.model import Request
-from lm_eval_longguide.replies import read_lines, read_scores, read_selection
+from lm_eval_longguide.replies import TOP, read_lines, read_scores, read_selection
+from lm_eval_longguide.settings import Settings
 
 Value = TypeVar("Value")
 
@@ -27,28 +28,37 @@ EXCERPT_PIECES = 100
 SELECTION_TOKENS = 512
 
 
+def metric_pool(settings: Settings) -> tuple[str, ...]:
+    usual = {name.lower(): name for name in prompts.METRIC_POOL}
+    names = [*(settings.pool or prompts.METRIC_POOL), *settings.pool_add]
+    return tuple({name.lower(): usual.get(name.lower(), name) for name in names}.values())
+
+
 def select_metrics(study: Study) -> list[str]:
     """Step 1: the sorted union of the model's top five for several batches."""
-    rng = random.Random(study.seed)
+    pool = metric_pool(study.settings)
+    if len(pool) <= TOP:
+        return sorted(pool)
+    rng = random.Random(study.settings.seed)
 
     def question(batch: Sequence[Example]) -> Question:
         usual, simpler = (
             study.request(
-                partial(form, study.layout, batch), SELECTION_TOKENS, pieces=EXCERPT_PIECES
+                partial(form, study.layout, pool, batch), SELECTION_TOKENS, pieces=EXCERPT_PIECES
             )
             for form in (prompts.select, prompts.select_simply)
         )
         return Question(usual, simpler)
 
     batches = [rng.sample(study.rows, min(BATCH, len(study.rows))) for _ in range(ROUNDS)]
-    read = partial(read_selection, pool=prompts.METRIC_POOL)
+    read = partial(read_selection, pool=pool)
     rounds = study.caller.ask("select", [question(batch) for batch in batches], read)
     return sorted({name for readings in rounds for names in readings for name in names})
 
 
 def score_metrics(study: Study, names: Sequence[str]) -> list[Metric]:
     """Step 2: define the metrics for this task, and rate every training reference on them."""
-    if not names or "scores" in study.without:
+    if not names or "scores" in study.settings.without:
         return [Metric(name=name) for name in names]
     definitions = _ask_for_lines(
         study,
@@ -69,7 +79,7 @@ def score_metrics(study: Study, names: Sequence[str]) -> list[Metric]:
 
 def write_metric_guideline(study: Study, metrics: Sequence[Metric]) -> tuple[str, ...]:
     """Step 3: one line for each metric, fitted to its score."""
-    known = [metric for metric in metrics if metric.score or "scores" in study.without]
+    known = [metric for metric in metrics if metric.score or "scores" in study.settings.without]
     if not known:
         return ()
     names = [metric.name for metric in known]
@@ -125,7 +135,12 @@ def _ask_for_lines(
 ) -> dict[str, str]:
     cap = 64 + 56 * len(names)
     question = Question(study.request(lambda _: usual, cap), study.request(lambda _: simpler, cap))
-    read = partial(read_lines, names=names)
+
+    def read(reply: str) -> dict[str, str]:
+        # A model that repeats our prompt has written nothing.
+        lines = read_lines(reply, names).items()
+        return {name: line for name, line in lines if line not in f"{usual}\n{simpler}"}
+
     (readings,) = study.caller.ask(step, [question], read, lambda found: len(found) == len(names))
     return _merged(readings)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.guidelines import Lengths, Span
+from lm_eval_longguide.evidence import Lengths, Span
 from lm_eval_longguide.settings import Part
 from lm_eval_longguide.text import length, sentences, unit_of
 
@@ -30,6 +30,17 @@ def write_output_constraints(lengths: Lengths, without: Sequence[Part] = ()) -> 
     means = [f"{int(span.mean + 0.5)} {unit}" for unit, span in reversed(spans.items())]
     return (
         f"The response must have {' and '.join(ranges)} with an average of {' and '.join(means)}."
+    )
+
+
+def write_reasoning_constraints(lengths: Lengths, rows: Sequence[Example]) -> str:
+    """Where only the result is scored, an upper bound could cut off the steps that reach it."""
+    worded = sum(any(map(str.isalpha, row.references[0])) for row in rows)
+    if 2 * worded <= len(rows):
+        return "Reason for as long as you need, and keep the final answer to a number."
+    return (
+        f"A typical response has {int(lengths.sentences.mean + 0.5)} sentences and "
+        f"{int(lengths.length.mean + 0.5)} {lengths.unit}. Take more where the steps need them."
     )
 
 

@@ -1,89 +1,57 @@
 """The paper's method (Long et al., 2025, Algorithm 1)."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from lm_eval_longguide.errors import GuidelineError, WindowError
-from lm_eval_longguide.guidelines import ARMS, Evidence, Guideline, Method, Metric, arm_texts
+from lm_eval_longguide.evidence import Evidence, Lengths
+from lm_eval_longguide.guidelines import Guideline, Method
 from lm_eval_longguide.learning.choice import choose_arm
-from lm_eval_longguide.learning.mg import (
-    DRAWS,
-    ROUNDS,
-    score_metrics,
-    select_metrics,
-    write_metric_guideline,
+from lm_eval_longguide.learning.mg import score_metrics, select_metrics, write_metric_guideline
+from lm_eval_longguide.learning.ocg import (
+    measure,
+    write_output_constraints,
+    write_reasoning_constraints,
 )
-from lm_eval_longguide.learning.ocg import measure, write_output_constraints
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.prompt import Fitter
-from lm_eval_longguide.settings import Part
-
-_MG_STEPS = ("select", "define", "score", "write")
-STEPS: dict[Method, tuple[str, ...]] = {
-    "none": (),
-    "ocg": (),
-    "mg": _MG_STEPS,
-    "mg_ocg": _MG_STEPS,
-    "paper": (*_MG_STEPS, "choose"),
-}
 
 
-def learn(name: str, study: Study, methods: Collection[Method]) -> Guideline:
+def learn(study: Study, name: str, methods: Collection[Method]) -> Guideline:
     """Algorithm 1, as far as these methods need it."""
-    needs_mg = any(STEPS[method] for method in methods)
+    needs_mg = not {"paper", "mg", "mg_ocg"}.isdisjoint(methods)
     lengths = measure(study.rows)
 
     names = select_metrics(study) if needs_mg else []
     metrics = score_metrics(study, names)
     mg = write_metric_guideline(study, metrics)
-    ocg = write_output_constraints(lengths, study.without)
-    why_no_mg = _why_no_mg(study, metrics, mg, ocg) if needs_mg else None
-    if why_no_mg:
-        _require_no_mg_arm(study, methods, why_no_mg)
-        mg = ()
-    selected, scores = choose_arm(study, arm_texts(mg, ocg)) if "paper" in methods else (None, {})
-
-    evidence = Evidence(
-        metrics=tuple(metrics),
-        lengths=lengths,
-        training_scores=scores,
-        why_no_mg=why_no_mg,
-        without=study.without,
-    )
-    return Guideline(
-        set=name, selected=selected, mg=mg, ocg=ocg, prompt=study.layout, evidence=evidence
-    )
+    ocg = _output_constraints(study, lengths)
+    evidence = Evidence(metrics=tuple(metrics), lengths=lengths, without=study.settings.without)
+    guideline = Guideline(set=name, mg=mg, ocg=ocg, prompt=study.layout, evidence=evidence)
+    if needs_mg and (reason := _why_no_mg(study, guideline)):
+        guideline = _without_mg(study, guideline, methods, reason)
+    return choose_arm(study, guideline) if "paper" in methods else guideline
 
 
-def planned_calls(methods: Collection[Method], rows: int, without: Sequence[Part]) -> int:
-    """The most calls that `learn` makes when every reply can be read."""
-    scored = "scores" not in without
-    calls = {
-        "select": ROUNDS,
-        "define": 1 if scored else 0,
-        "score": DRAWS * rows if scored else 0,
-        "write": 1,
-        "choose": len(ARMS) * rows,
-    }
-    return sum(calls[step] for step in {step for method in methods for step in STEPS[method]})
+def _output_constraints(study: Study, lengths: Lengths) -> str:
+    if study.goal.result_only:
+        return write_reasoning_constraints(lengths, study.rows)
+    return write_output_constraints(lengths, study.settings.without)
 
 
-def _why_no_mg(
-    study: Study, metrics: Sequence[Metric], mg: tuple[str, ...], ocg: str
-) -> str | None:
-    if mg:
-        fitter = Fitter(
-            study.layout, study.demos, study.caller.model, [arm_texts(mg, ocg)["mg_ocg"]]
-        )
+def _why_no_mg(study: Study, guideline: Guideline) -> str | None:
+    if guideline.mg:
+        fitter = Fitter(study.layout, study.demos, study.caller.model, [guideline.guides["mg_ocg"]])
         try:
             fitter.check(study.rows)
         except WindowError:
             return "the one that the model wrote leaves no room for an input in the context window"
         return None
-    if not study.caller.paid + study.caller.reused:
+    metrics = guideline.evidence.metrics
+    if not study.caller.asked:
         return "the learning prompts do not fit the context window"
     if not metrics:
         reason = "no reply in step 1 named metrics of the pool"
-    elif "scores" not in study.without and not any(metric.score for metric in metrics):
+    elif "scores" not in study.settings.without and not any(metric.score for metric in metrics):
         reason = "no reply in step 2 gave scores from 1 to 5"
     else:
         reason = "no reply in step 3 gave a line for a metric"
@@ -91,11 +59,14 @@ def _why_no_mg(
     return reason + f" ({cut_off} replies reached the token cap, max_gen_toks)" * (cut_off > 0)
 
 
-def _require_no_mg_arm(study: Study, methods: Collection[Method], why_no_mg: str) -> None:
+def _without_mg(
+    study: Study, guideline: Guideline, methods: Collection[Method], reason: str
+) -> Guideline:
     """An arm that is the MG cannot do without one. That is said before step 5 is paid for."""
     if {"mg", "mg_ocg"} & set(methods):
         study.caller.refuse_silence()
         raise GuidelineError(
-            f"No metric guideline could be learned: {why_no_mg}. Use an instruct model with "
-            "--apply_chat_template, or load another model's with longguide_guidelines."
+            f"No metric guideline could be learned: {reason}. Use an instruct model with its chat "
+            "template (--apply_chat_template), or load another model's with longguide_guidelines."
         )
+    return guideline.changed(mg=()).with_evidence(why_no_mg=reason)

@@ -1,10 +1,10 @@
-"""Every prompt that learning sends in steps 1 to 3, each with a simpler form for a second try."""
+"""Every prompt that learning sends. Those of steps 1 to 3 have a simpler form for a second try."""
 
 import json
 from collections.abc import Sequence
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.guidelines import Metric
+from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.prompt import Layout, paragraphs
 from lm_eval_longguide.text import shorten
 
@@ -21,24 +21,23 @@ LEVELS = ("very low", "low", "moderate", "high", "very high")
 PLAIN_CUE = "Answer:"
 
 
-def select(layout: Layout, rows: Sequence[Example], pieces: int) -> str:
-    shown = [f"Example {n}\n{_pair(layout, row, pieces)}" for n, row in enumerate(rows, 1)]
+def select(layout: Layout, pool: Sequence[str], rows: Sequence[Example], pieces: int) -> str:
     return paragraphs(
         _task(layout),
-        *shown,
-        f"Metrics: {', '.join(METRIC_POOL)}",
+        *_examples(layout, rows, pieces),
+        f"Metrics: {', '.join(pool)}",
         "Which 5 of these metrics matter most for judging outputs like the ones above? Reason "
         'briefly first. Then end with a line that starts with "Top 5:" and names your five '
         "metrics.",
     )
 
 
-def select_simply(layout: Layout, rows: Sequence[Example], pieces: int) -> str:
+def select_simply(layout: Layout, pool: Sequence[str], rows: Sequence[Example], pieces: int) -> str:
     outputs = "\n".join(f"- {shorten(row.references[0], pieces)}" for row in rows)
     return paragraphs(
         _task(layout),
         f"Good outputs:\n{outputs}",
-        f"Metrics: {', '.join(METRIC_POOL)}",
+        f"Metrics: {', '.join(pool)}",
         "Pick the five most important metrics for this task from the list. Write a numbered list "
         "of five names.",
     )
@@ -100,8 +99,52 @@ def write_mg_simply(layout: Layout, metrics: Sequence[Metric]) -> str:
     )
 
 
+def general(layout: Layout, rows: Sequence[Example], pieces: int) -> str:
+    return paragraphs(
+        _task(layout),
+        *_examples(layout, rows, pieces),
+        "Think about what the outputs above have in common. Write up to five short general "
+        "guidelines for doing this task on any input, one on each line, and nothing else.",
+    )
+
+
+def criticise(layout: Layout, text: str, row: Example, answer: str, pieces: int) -> str:
+    return paragraphs(
+        _failure(layout, text, row, answer, pieces),
+        "Give one reason, in one sentence, why the prompt did not lead to the expected output.",
+    )
+
+
+def mend(layout: Layout, text: str, row: Example, answer: str, reason: str, pieces: int) -> str:
+    return paragraphs(
+        _failure(layout, text, row, answer, pieces),
+        f"The fault: {shorten(reason, pieces)}",
+        "Write a better prompt that avoids this fault on any input. It must not mention this "
+        "example. Reply with the new prompt alone.",
+    )
+
+
+def paraphrase(text: str) -> str:
+    return paragraphs(
+        f"Prompt:\n{text}", "Say the same in other words. Reply with the new prompt alone."
+    )
+
+
+def _failure(layout: Layout, text: str, row: Example, answer: str, pieces: int) -> str:
+    return paragraphs(
+        _task(layout),
+        f"A model was given this prompt:\n{text}",
+        f"This is an input with its expected output.\n{_pair(layout, row, pieces)}",
+        f"The model wrote instead:\n{shorten(answer, pieces)}",
+    )
+
+
 def _task(layout: Layout) -> str:
-    return f"Task: {layout.instruction}"
+    return f"Task: {layout.instruction or 'Write the output for an input.'}"
+
+
+def _examples(layout: Layout, rows: Sequence[Example], pieces: int) -> list[str]:
+    return [f"Example {n}\n{_pair(layout, row, pieces)}" for n, row in enumerate(rows, 1)]
 
 
 def _pair(layout: Layout, row: Example, pieces: int) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from lm_eval_longguide.data.examples import Demonstrations, Example
 from lm_eval_longguide.learning.calls import Caller
-from lm_eval_longguide.model import Request, Turn
-from lm_eval_longguide.prompt import FEWEST_INPUT_PIECES, Layout, largest
-from lm_eval_longguide.settings import Part
+from lm_eval_longguide.model import Reply, Request, Turn
+from lm_eval_longguide.prompt import FEWEST_INPUT_PIECES, Fitter, Guide, Layout, largest
+from lm_eval_longguide.scoring.goal import Goal
+from lm_eval_longguide.settings import Settings
 
 # Some servers cut silently at 4,096 tokens, reply included, and do not tell their window.
 MOST_PROMPT_TOKENS = 3000
@@ -18,9 +19,33 @@ class Study:
     layout: Layout
     rows: Sequence[Example]
     demos: Demonstrations
+    shown: Sequence[Example]
+    """The demonstrations of a test row."""
     caller: Caller
-    seed: int = 0
-    without: tuple[Part, ...] = ()
+    settings: Settings
+    goal: Goal
+
+    def answers(
+        self, step: str, guides: Sequence[Guide], rows: Sequence[Example]
+    ) -> list[list[Reply]]:
+        """For each guide, its answers to these rows, with the prompts that the test will use."""
+        fitter = Fitter(self.layout, self.demos, self.caller.model, guides)
+        fitted = [fitter.fit(row) for row in rows]
+        self.caller.oddities["inputs_shortened"] += sum(bool(row.shortened) for row in fitted)
+        self.caller.oddities["demonstrations_dropped"] += sum(row.demos_dropped for row in fitted)
+        # One row's prompts go together, because servers reuse a prefix that they have just seen.
+        seed = self.settings.seed
+        requests = [Request(row.prompt(guide), seed=seed) for row in fitted for guide in guides]
+        replies = self.caller.generate(step, requests)
+        return [replies[index :: len(guides)] for index in range(len(guides))]
+
+    def scores(
+        self, step: str, guides: Sequence[Guide], rows: Sequence[Example]
+    ) -> list[list[float]]:
+        return [
+            [self.goal.score(reply.text, row) for reply, row in zip(replies, rows, strict=True)]
+            for replies in self.answers(step, guides, rows)
+        ]
 
     def request(
         self,
@@ -41,4 +66,5 @@ class Study:
         size = largest(FEWEST_INPUT_PIECES, pieces, fits)
         if size is None:
             return None
-        return Request((Turn("user", write(size)),), max_tokens, temperature, self.seed + draw)
+        prompt = (Turn("user", write(size)),)
+        return Request(prompt, max_tokens, temperature, self.settings.seed + draw)

@@ -12,6 +12,7 @@ from lm_eval_longguide.report.runs import Conditions
 @dataclass(frozen=True)
 class Board:
     title: str
+    metric: str
     columns: list[Conditions]
     entries: list[Entry]
     notes: list[str]
@@ -20,15 +21,19 @@ class Board:
 
 def make_boards(entries: Sequence[Entry]) -> list[Board]:
     boards: list[Board] = []
-    kinds = grouped(entries, lambda entry: entry.conditions.shots > 0)
-    for few_shot, own in sorted(kinds.items()):
+    kinds = grouped(entries, lambda entry: (entry.conditions.metric, entry.conditions.shots > 0))
+    for (metric, few_shot), own in sorted(kinds.items(), key=lambda kind: _place(*kind[0])):
         peers: list[Board] = []
         for number, columns in enumerate(_share_out(own), 1):
             title = ("few-shot" if few_shot else "zero-shot") + (f" {number}" if peers else "")
             members = [entry for entry in own if entry.conditions in columns]
-            peers.append(Board(title, columns, members, _why_apart(columns, peers)))
+            peers.append(Board(title, metric, columns, members, _why_apart(columns, peers)))
         boards += peers
     return boards
+
+
+def _place(metric: str, few_shot: bool) -> tuple[bool, str, bool]:
+    return metric != "rougeL", metric, few_shot
 
 
 def _share_out(entries: Sequence[Entry]) -> list[list[Conditions]]:

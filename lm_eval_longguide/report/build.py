@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 from lm_eval_longguide.report.boards import Board, make_boards
@@ -19,9 +20,9 @@ from lm_eval_longguide.report.properties import Lengths, measure_lengths
 from lm_eval_longguide.report.runs import Conditions, Run
 from lm_eval_longguide.report.score_tables import Floors, ablation, leaderboard
 from lm_eval_longguide.report.table import Table
-from lm_eval_longguide.scoring.floors import SCORERS, floor_scores
+from lm_eval_longguide.scoring.floors import floor_scores
 from lm_eval_longguide.scoring.judge import Judge
-from lm_eval_longguide.scoring.overlap import SIGNATURE
+from lm_eval_longguide.scoring.overlap import SCORERS, SIGNATURE
 
 Finding = TypeVar("Finding")
 
@@ -44,7 +45,6 @@ class Section:
 
 @dataclass(frozen=True)
 class Report:
-    metric: str
     sections: list[Section]
     notes: list[str]
 
@@ -57,30 +57,32 @@ class Report:
 
 
 def build_report(
-    runs: Sequence[Run], metric: str, *, judge: Judge | None = None, notes: Sequence[str] = ()
+    runs: Sequence[Run], *, judge: Judge | None = None, notes: Sequence[str] = ()
 ) -> Report:
     notes = list(notes)
     entries = make_entries(runs, notes)
-    if unlogged := sum(run.samples is None for entry in entries for run in entry.runs):
+    if unlogged := sum(
+        not (run.samples or run.record.wraps) for entry in entries for run in entry.runs
+    ):
         notes.append(
             f"{unlogged} of the tasks have no samples file beside their results file. Paired "
             "intervals, floors and properties need one: run lm_eval with --log_samples."
         )
-    floors = _floors(runs, metric, notes)
+    floors = _floors(runs, notes)
     rated = rate_properties(entries, judge, notes) if judge else {}
     gains, lengths = find_gains(entries), measure_lengths(entries)
     sections = [
         Section(
             board.title,
-            leaderboard(board, floors, metric),
+            leaderboard(board, floors),
             [
-                _model_part(board, own, floors, _of(own, gains), _of(own, lengths), rated, metric)
+                _model_part(board, own, floors, _of(own, gains), _of(own, lengths), rated)
                 for own in grouped(board.entries, lambda entry: entry.model).values()
             ],
         )
         for board in make_boards(entries)
     ]
-    return Report(metric, sections, list(dict.fromkeys(notes)))
+    return Report(sections, list(dict.fromkeys(notes)))
 
 
 def _model_part(
@@ -90,11 +92,10 @@ def _model_part(
     gains: dict[Entry, Gain],
     lengths: dict[Entry, Lengths],
     rated: Mapping[Entry, Rated],
-    metric: str,
 ) -> ModelPart:
-    tables = [ablation(board, entries, floors, metric)]
+    tables = [ablation(board, entries, floors)]
     if gains:
-        tables.append(gain_table(board.title, gains, metric))
+        tables.append(gain_table(board.title, gains))
     if lengths:
         tables.append(property_table(board.title, lengths, rated))
     if own_ratings := _of(entries, rated):
@@ -107,16 +108,15 @@ def _of(entries: Sequence[Entry], findings: Mapping[Entry, Finding]) -> dict[Ent
     return {entry: findings[entry] for entry in entries if entry in findings}
 
 
-def _floors(runs: Sequence[Run], metric: str, notes: list[str]) -> Floors:
-    if metric not in SCORERS:
-        notes.append(f"The no-model floors are given for {', '.join(SCORERS)}, not for {metric}.")
-        return {}
+def _floors(runs: Sequence[Run], notes: list[str]) -> Floors:
     rows = {run.conditions.rows: run.samples.rows for run in runs if run.samples}
-    scores = {key: floor_scores(examples, metric) for key, examples in rows.items()}
+    scores = cache(lambda key, metric: floor_scores(rows[key], metric))
     floors: dict[Conditions, dict[str, float]] = {}
     for column in (run.conditions for run in runs):
-        if column.scorer != SIGNATURE:
+        if column.metric not in SCORERS:
+            notes.append(f"Floors are given for {', '.join(SCORERS)}, not for {column.metric}.")
+        elif column.scorer != SIGNATURE:
             notes.append(f"{column.set} has no floors where its scorer was not this release's.")
-        elif column.rows in scores:
-            floors[column] = scores[column.rows]
+        elif column.rows in rows:
+            floors[column] = scores(column.rows, column.metric)
     return floors

@@ -15,7 +15,7 @@ from lm_eval_longguide.scoring.paired import Estimate
 Rows = Sequence[tuple[Entry, Mapping[str, Cell]]]
 
 
-def gain_table(board: str, gains: Mapping[Entry, Gain], metric: str) -> Table:
+def gain_table(board: str, gains: Mapping[Entry, Gain]) -> Table:
     def signed(estimate: Estimate | None) -> Number | None:
         return Number(estimate, signed=True) if estimate else None
 
@@ -29,6 +29,7 @@ def gain_table(board: str, gains: Mapping[Entry, Gain], metric: str) -> Table:
     notes = ["± is a paired 95% t interval over the rows, or over their groups (dialogues)."]
     if seeded:
         notes.append("With several seeds, better and worse also need the interval over seeds.")
+    metric = next(iter(gains)).conditions.metric
     return _table("gains", f"Gain over no guideline ({metric})", board, rows, notes)
 
 
@@ -87,6 +88,11 @@ def run_table(board: str, entries: Sequence[Entry]) -> Table:
         records = [run.record for run in entry.runs]
         kinds = sorted({kind for record in records for kind in record.answers} - {"total"})
         odd = {kind: sum(record.answers.get(kind, 0) for record in records) for kind in kinds}
+        odd["unscored"] = sum(run.unscored for run in entry.runs)
+        cut = {
+            "inputs": sum(record.window.inputs_shortened for record in records),
+            "demonstrations": sum(record.window.demonstrations_dropped for record in records),
+        }
         cells: dict[str, Cell] = {
             "Arm": ", ".join(dict.fromkeys(record.selected for record in records)),
             "Score": Number(entry.score),
@@ -95,11 +101,12 @@ def run_table(board: str, entries: Sequence[Entry]) -> Table:
             "Reused": number(sum(record.calls_reused for record in records), 0),
             "Answers": number(sum(record.answers.get("total", 0) for record in records), 0),
             "Odd answers": tally(odd) or None,
+            "Cut to fit": tally(cut) or None,
         }
         rows.append((entry, cells))
     runs = (run for entry in entries for run in entry.runs)
     lessons = grouped(runs, lambda run: (run.file, run.record.set, run.record.guideline_sha256))
-    paid = sum(max(run.record.calls for run in shared) for shared in lessons.values())
+    paid = sum(max(run.record.calls_of_set for run in shared) for shared in lessons.values())
     notes = [f"The methods of one run share their learning calls: {paid} were paid for in all."]
     return _table("runs", "Runs and calls spent", board, rows, notes)
 
@@ -112,6 +119,7 @@ def _table(
         kind=kind,
         title=title,
         board=board,
+        metric=first.conditions.metric,
         model=first.model,
         keys=["Set", "Method", *headings[:own_keys]],
         headings=headings[own_keys:],

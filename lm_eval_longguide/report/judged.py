@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from lm_eval_longguide.guidelines import Metric
+from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.log import log
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped

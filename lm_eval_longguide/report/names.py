@@ -42,19 +42,13 @@ def model_names(runs: Sequence[Run], notes: list[str]) -> dict[Run, str]:
         for run, model in zip(namesakes, models, strict=True):
             labels[run] += [f"{key} {model[key]}" for key in telling if key in model]
     for key in dict.fromkeys(key for run in runs for key in run.setup):
-        # Each set has its own token cap.
-        by_set = grouped(runs, lambda run: run.conditions.set).values()
-        for peers in by_set if key == "max_tokens" else [runs]:
-            counts = Counter(run.setup.get(key) for run in peers)
-            usual = counts.most_common(1)[0][0]
-            for run in peers:
-                if run.setup.get(key) != usual:
-                    labels[run].append(f"{key} {run.setup.get(key)}")
-            if len(counts) > 1:
-                where = f" of {peers[0].conditions.set}" if key == "max_tokens" else ""
-                notes.append(
-                    f"Runs{where} differ in {key}. Where no label gives it, it is {usual}."
-                )
+        counts = Counter(run.setup.get(key, "default") for run in runs)
+        usual = "default" if "default" in counts else counts.most_common(1)[0][0]
+        for run in runs:
+            if (own := run.setup.get(key, "default")) != usual:
+                labels[run].append(f"{key} {own}")
+        if len(counts) > 1:
+            notes.append(f"Runs differ in {key}. Where no label gives it, it is {usual}.")
     return {run: labelled(short_name(run.record.model), labels[run]) for run in runs}
 
 
@@ -71,11 +65,19 @@ def _variant(run: Run, most_rows: int) -> tuple[str, ...]:
     record = run.record
     if record.method == BASELINE:
         return ()
-    origin, labels = record.learned.provenance, []
-    if without := record.learned.evidence.without:
+    learned = record.learned
+    origin, labels = learned.provenance, list(learned.provenance.departures)
+    if without := learned.evidence.without:
         labels.append(f"without {' and '.join(without)}")
     if record.loaded and origin.model != record.model:
         labels.append(f"guideline of {short_name(origin.model)}" if origin.model else "loaded")
-    if 0 < origin.train_rows < most_rows:
+    if record.method == "paper" and record.selected not in learned.evidence.training_scores:
+        refined = learned.refined if record.selected == "refined" else None
+        labels.append(f"{refined.optimizer} on {refined.arm}" if refined else record.selected)
+    if record.loaded and origin.model and learned.edited:
+        labels.append("edited")
+    if (shots := len(learned.framing.demonstrations)) != record.shots.used and record.loaded:
+        labels.append(f"learned {shots}-shot")
+    if 0 < origin.train_rows < most_rows and "from demonstrations" not in labels:
         labels.append(f"{origin.train_rows} training rows")
-    return tuple(labels)
+    return tuple(dict.fromkeys(labels))

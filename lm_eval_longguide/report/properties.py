@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.guidelines import Span
+from lm_eval_longguide.evidence import Span
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
 from lm_eval_longguide.report.runs import Samples

@@ -15,6 +15,7 @@ from lm_eval_longguide.record import Record
 from lm_eval_longguide.report.errors import ReportError
 from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run
 from lm_eval_longguide.report.samples import SampleReader
+from lm_eval_longguide.scoring.preference import WIN_RATE
 
 # The harness ends the names of a run's results and samples files with the same time.
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
@@ -32,6 +33,7 @@ class _Task(BaseModel):
 
 class _Config(BaseModel):
     fewshot_seed: int | None = None
+    gen_kwargs: Any = None
 
 
 class _Results(BaseModel):
@@ -47,11 +49,12 @@ class _Results(BaseModel):
 
 
 class ResultsReader:
-    def __init__(self, metric: str) -> None:
+    def __init__(self, metric: str | None) -> None:
+        """With no metric, each set is read by its own."""
         self.notes: list[str] = []
         self.files_read: list[Path] = []
         self._metric = metric
-        self._samples = SampleReader(metric)
+        self._samples = SampleReader()
         self._other_metrics: set[str] = set()
 
     def read(self, paths: Sequence[Path]) -> list[Run]:
@@ -62,8 +65,9 @@ class ResultsReader:
             return sorted(runs, key=lambda run: (run.file.date, run.file.path))
         named = ", ".join(map(str, paths))
         if self._other_metrics:
+            wanted = f"a {self._metric}" if self._metric else "its usual"
             raise ReportError(
-                f"No task in {named} has a {self._metric} score. --metric can be one of: "
+                f"No task in {named} has {wanted} score. --metric can be one of: "
                 f"{', '.join(sorted(self._other_metrics))}."
             )
         reason = self.notes[0] if self.notes else "Name a results_*.json file, or its folder."
@@ -79,15 +83,19 @@ class ResultsReader:
         runs, left_out = [], dict[str, list[str]]()
         for task, config in results.configs.items():
             scores = _scores(results.results.get(task, {}))
-            if not (config.metadata and config.metadata.longguide):
+            content = config.metadata.longguide if config.metadata else None
+            record = _read_record(content, path, task) if content else None
+            metric = self._metric or (record.metric if record else "")
+            if not (config.metadata and record):
                 reason = "not a LongGuide task"
             elif "bypass" in scores:
                 reason = "run with --predict_only, so not scored"
-            elif self._metric not in scores:
-                reason = f"no {self._metric} score"
+            elif metric not in scores:
+                reason = f"no {metric} score"
                 self._other_metrics |= {name for name in scores if not name.endswith("_stderr")}
             else:
-                runs.append(self._run(file, results, task, config.metadata, scores))
+                conditions = _conditions(record, config.metadata.version, metric)
+                runs.append(self._run(file, results, task, record, conditions))
                 continue
             left_out.setdefault(reason, []).append(task)
         for reason, tasks in left_out.items():
@@ -96,27 +104,24 @@ class ResultsReader:
         return runs
 
     def _run(
-        self,
-        file: ResultsFile,
-        results: _Results,
-        task: str,
-        metadata: _Metadata,
-        scores: dict[str, float],
+        self, file: ResultsFile, results: _Results, task: str, record: Record, under: Conditions
     ) -> Run:
-        record = _read_record(metadata.longguide or {}, file.path, task)
-        score, samples = scores[self._metric], None
-        if logged := _samples_file(file.path, task):
-            samples = self._samples.read(logged, record.rows_sha256, score)
+        scores, metric, samples = _scores(results.results[task]), under.metric, None
+        # A wrapped task logs rows of its own kind.
+        if not record.wraps and (logged := _samples_file(file.path, task)):
+            samples = self._samples.read(logged, metric, record.rows_sha256, scores[metric])
             self.files_read.append(logged)
+        family = metric if metric == WIN_RATE else metric.partition("_")[0]
         return Run(
             file=file,
             task=task,
             record=record,
-            conditions=_conditions(record, metadata.version, self._metric),
+            conditions=under,
             setup=_setup(record, results),
             seeds=(record.seed, results.config.fewshot_seed),
-            score=score,
-            stderr=scores.get(f"{self._metric}_stderr"),
+            score=scores[metric],
+            stderr=scores.get(f"{metric}_stderr"),
+            unscored=int(scores.get(f"{family}_unscored", 0)),
             samples=samples,
         )
 
@@ -163,30 +168,36 @@ def _read_record(content: dict[str, Any], path: Path, task: str) -> Record:
 
 def _scores(result: dict[str, Any]) -> dict[str, float]:
     """Without `words`, which is no score: neither more nor fewer is better."""
+    # The keys are "metric,filter". A wrapped task may have several filters, and its first counts.
     return {
-        key.removesuffix(",none"): value
-        for key, value in result.items()
-        if key.endswith(",none") and key != "words,none"
+        key.partition(",")[0]: value
+        for key, value in reversed(result.items())
+        if "," in key and key != "words,none"
         if isinstance(value, int | float) and math.isfinite(value)
     }
 
 
 def _conditions(record: Record, task_version: object, metric: str) -> Conditions:
     layout = record.learned.prompt
+    fixed = [layout.instruction, layout.input_label, "...", *layout.constraints, layout.cue]
     return Conditions(
         set=record.set,
+        metric=metric,
         shots=record.shots.used,
         rows=f"{record.answers.get('total', '?')} rows, hash {record.rows_sha256[:12]}",
         data=f"hash {fingerprint(record.data_sha256)[:12]}",
         scorer=record.extra_scorers.get(metric.partition("_")[0], record.scorer),
         task_version=str(task_version),
-        instruction=f'"{layout.instruction} {layout.input_label} ... {layout.cue}"',
+        instruction=f'"{" ".join(fixed)}"',
     )
 
 
 def _setup(record: Record, results: _Results) -> dict[str, str]:
+    # Each set has a token cap of its own, so only one that the user gave tells runs apart.
+    cap = re.search(r"max_\w*tok\w*\W+(\d+)", str(results.config.gen_kwargs))
     return {
-        **{key: str(value) for key, value in record.decoding.items() if key != "greedy"},
+        **{k: str(v) for k, v in record.decoding.items() if k not in ("greedy", "max_tokens")},
+        "max_tokens": cap[1] if cap else "default",
         "chat template": "off" if results.chat_template is None else "on",
         "system instruction": (results.system_instruction_sha or "none")[:8],
     }

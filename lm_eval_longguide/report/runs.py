@@ -14,6 +14,7 @@ class Conditions:
     """Scores are ranked together only where all of these agree."""
 
     set: str
+    metric: str
     shots: int
     rows: str
     data: str
@@ -62,6 +63,8 @@ class Run:
     seeds: tuple[int, int | None]
     score: float
     stderr: float | None
+    unscored: int
+    """Answers whose verdict could not be read, and that the score leaves out."""
     samples: Samples | None
 
     @property

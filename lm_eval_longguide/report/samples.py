@@ -36,18 +36,17 @@ class _Line(BaseModel):
 class SampleReader:
     """Keeps one copy of each set's rows, however many files repeat them."""
 
-    def __init__(self, metric: str) -> None:
-        self._metric = metric
+    def __init__(self) -> None:
         self._rows: dict[str, tuple[Example, ...]] = {}
 
-    def read(self, path: Path, rows_sha256: str, mean: float) -> Samples:
-        lines = sorted(self._lines(path), key=lambda line: line.doc.row)
+    def read(self, path: Path, metric: str, rows_sha256: str, mean: float) -> Samples:
+        lines = sorted(self._lines(path, metric), key=lambda line: line.doc.row)
         rows = tuple(line.doc.example() for line in lines)
         if rows != self._rows.get(rows_sha256) and hash_examples(rows) != rows_sha256:
             raise _mismatch(path, f"its {len(rows)} rows are not the ones that were answered")
         scored = [line.score for line in lines if line.score is not None]
         if not scored or not math.isclose(fmean(scored), mean, abs_tol=1e-6):
-            raise _mismatch(path, f"its {self._metric} scores do not average {mean:.4f}")
+            raise _mismatch(path, f"its {metric} scores do not average {mean:.4f}")
         return Samples(
             rows=self._rows.setdefault(rows_sha256, rows),
             answers=tuple(line.filtered_resps[0] for line in lines),
@@ -55,19 +54,20 @@ class SampleReader:
             words=tuple(line.words for line in lines),
         )
 
-    def _lines(self, path: Path) -> list[_Line]:
+    def _lines(self, path: Path, metric: str) -> list[_Line]:
         try:
             with path.open(encoding="utf-8-sig") as file:
-                return [self._line(text, path, n) for n, text in enumerate(file, 1) if text.strip()]
+                numbered = ((n, text) for n, text in enumerate(file, 1) if text.strip())
+                return [self._line(text, metric, path, n) for n, text in numbered]
         except OSError as error:
             raise ReportError(f"Cannot read {path}: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise ReportError(f"{path} is truncated, or is not UTF-8 text.") from None
 
-    def _line(self, text: str, path: Path, number: int) -> _Line:
+    def _line(self, text: str, metric: str, path: Path, number: int) -> _Line:
         try:
             sample: Any = json.loads(text)
-            return _Line.model_validate({**sample, "score": sample.get(self._metric)})
+            return _Line.model_validate({**sample, "score": sample.get(metric)})
         except ValidationError as error:
             problem = f"is not a LongGuide sample ({first_problem(error)})"
         except (ValueError, TypeError, RecursionError):

@@ -1,14 +1,14 @@
 """The tables that have a column for each set: the leaderboard and a model's ablation."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
 
 from lm_eval_longguide.guidelines import ARMS
 from lm_eval_longguide.report.boards import Board
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
-from lm_eval_longguide.report.runs import BASELINE, Conditions
+from lm_eval_longguide.report.runs import BASELINE, Conditions, Run
 from lm_eval_longguide.report.table import SELECTED, Cell, Number, Table, number
 from lm_eval_longguide.scoring.paired import Estimate, mean_interval
 
@@ -17,9 +17,16 @@ Line = dict[Conditions, Entry]
 
 NO_MODEL = "(no model)"
 _SEEDS = "± is a 95% t interval over seeds."
+_CAVEATS: dict[str, Callable[[Run], int]] = {
+    "demonstrations were dropped to fit the window": lambda run: (
+        run.record.window.demonstrations_dropped
+    ),
+    "inputs were shortened to fit the window": lambda run: run.record.window.inputs_shortened,
+    "the score leaves out answers whose verdict was unread": lambda run: run.unscored,
+}
 
 
-def leaderboard(board: Board, floors: Floors, metric: str) -> Table:
+def leaderboard(board: Board, floors: Floors) -> Table:
     lines = [
         _line(entries)
         for own in grouped(board.entries, lambda entry: entry.model).values()
@@ -37,8 +44,9 @@ def leaderboard(board: Board, floors: Floors, metric: str) -> Table:
     rows += [[NO_MODEL, *row, None] for row in _floor_rows(floors, board.columns, shared)]
     return Table(
         kind="leaderboard",
-        title=f"Leaderboard ({metric})",
+        title=f"Leaderboard ({board.metric})",
         board=board.title,
+        metric=board.metric,
         model=None,
         keys=["Model", "Method"],
         headings=[*map(_heading, board.columns), "Mean", "Rank"],
@@ -47,7 +55,7 @@ def leaderboard(board: Board, floors: Floors, metric: str) -> Table:
     )
 
 
-def ablation(board: Board, entries: Sequence[Entry], floors: Floors, metric: str) -> Table:
+def ablation(board: Board, entries: Sequence[Entry], floors: Floors) -> Table:
     """Of one model's entries."""
     columns = list(dict.fromkeys(entry.conditions for entry in entries))
     by_name = grouped(sorted(entries, key=lambda entry: entry.order), lambda entry: entry.name)
@@ -65,8 +73,9 @@ def ablation(board: Board, entries: Sequence[Entry], floors: Floors, metric: str
     legend = [f"{SELECTED} Selected on the training rows, under one seed or more."] * marked
     return Table(
         kind="ablation",
-        title=f"Ablation ({metric})",
+        title=f"Ablation ({board.metric})",
         board=board.title,
+        metric=board.metric,
         model=entries[0].model,
         keys=["Method"],
         headings=[*map(_heading, columns), "Mean"],
@@ -118,7 +127,10 @@ def _is_selected(arm: Entry, entries: Sequence[Entry]) -> bool:
         and entry.variant == arm.variant
     ]
     runs = [run for entry in choosers or [arm] for run in entry.runs]
-    return any(run.record.learned.selected == arm.method for run in runs)
+    learned = [run.record.learned for run in runs]
+    return any(
+        g.selected == arm.method and g.evidence.training_scores and not g.edited for g in learned
+    )
 
 
 def _floor_rows(
@@ -143,4 +155,8 @@ def _notes(lines: Sequence[Line], shared: Collection[Conditions]) -> list[str]:
         notes.append(f"The mean is over {names}. A row that lacks one of them has no mean or rank.")
     if any(len(entry.runs) > 1 for line in lines for entry in line.values()):
         notes.append(_SEEDS)
+    for own in grouped((e for line in lines for e in line.values()), lambda e: e.model).values():
+        for caveat, holds in _CAVEATS.items():
+            if sets := sorted({e.conditions.set for e in own if any(map(holds, e.runs))}):
+                notes.append(f"{own[0].model}, {', '.join(sets)}: {caveat}. See its runs.")
     return notes

@@ -31,6 +31,7 @@ class Table:
     kind: str
     title: str
     board: str
+    metric: str
     model: str | None
     keys: list[str]
     """The headings of the first columns, which say what a row is about."""

@@ -9,10 +9,11 @@ from urllib.parse import urlsplit
 import openai
 from tqdm import tqdm
 
+from lm_eval_longguide.clients import complete, describe
 from lm_eval_longguide.errors import ModelError
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.log import log
-from lm_eval_longguide.model import FINISH_FLAWS, Prompt, Reply, Turn, read_reply
+from lm_eval_longguide.model import Prompt, Reply, Turn
 from lm_eval_longguide.store.home import store_home
 from lm_eval_longguide.store.journal import Journal, read_journals
 
@@ -21,13 +22,15 @@ CONNECTIONS = 16
 RETRIES = 4
 MOST_FAILURES = 16
 """After so many calls in a row have failed, retries and all, the endpoint is taken to be down."""
+# Spelled out, or OPENAI_BASE_URL, set for the model under test, would get the judge's key.
+_OPENAI = "https://api.openai.com/v1"
 _SHARES_OPENAI_KEY = ("api.openai.com", "localhost", "127.0.0.1", "::1")
 
 
 class Endpoint:
     def __init__(self, model: str, url: str | None, *, reuse: bool) -> None:
         self.model = model
-        base_url = url.rstrip("/").removesuffix("/chat/completions") if url else None
+        base_url = url.rstrip("/").removesuffix("/chat/completions") if url else _OPENAI
         self._client = openai.OpenAI(base_url=base_url, api_key=key_for(url), max_retries=RETRIES)
         folder = store_home() / "verdicts" / fingerprint([model, str(self._client.base_url)])[:24]
         self._journal = Journal(folder, read_journals(folder) if reuse else {})
@@ -50,7 +53,7 @@ class Endpoint:
                 self._send(greeting, retries=1)
         except openai.APIError as error:
             raise ModelError(
-                f"The judge {self.model} {_describe(error)}. Check its name, its URL and {KEY}."
+                f"The judge {self.model} {describe(error)}. Check its name, its URL and {KEY}."
             ) from None
         self._checked = True
 
@@ -78,7 +81,7 @@ class Endpoint:
         try:
             reply = self._send(prompt, RETRIES)
         except openai.APIError as error:
-            log.warning("The judge %s.", _describe(error))
+            log.warning("The judge %s.", describe(error))
             # A refusal of one prompt says nothing of the next.
             self._failures += not isinstance(error, openai.BadRequestError)
             return None
@@ -86,14 +89,8 @@ class Endpoint:
         return reply
 
     def _send(self, prompt: Prompt, retries: int) -> Reply:
-        messages: Any = [turn._asdict() for turn in prompt]
-        completions = self._client.with_options(max_retries=retries).chat.completions
-        response = completions.create(model=self.model, messages=messages, **self._options)
-        if not getattr(response, "choices", None):
-            return read_reply(None)
-        choice = response.choices[0]
-        flaw = "refused" if choice.message.refusal else FINISH_FLAWS.get(choice.finish_reason)
-        return read_reply(choice.message.content, flaw)
+        client = self._client.with_options(max_retries=retries)
+        return complete(client, self.model, prompt, self._options)
 
 
 def key_for(url: str | None) -> str:
@@ -101,10 +98,3 @@ def key_for(url: str | None) -> str:
     trusted = url is None or urlsplit(url).hostname in _SHARES_OPENAI_KEY
     shared = os.environ.get("OPENAI_API_KEY") if trusted else None
     return os.environ.get(KEY) or shared or "none"
-
-
-def _describe(error: openai.APIError) -> str:
-    # Not the error's own text: servers quote the key that they refuse.
-    if isinstance(error, openai.APIStatusError):
-        return f"answered HTTP {error.status_code}"
-    return f"gave no answer ({type(error).__name__})"

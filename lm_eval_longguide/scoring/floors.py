@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.scoring.overlap import bleu_1, chrf, rouge_l
+from lm_eval_longguide.scoring.overlap import SCORERS
 from lm_eval_longguide.text import sentences
 
 FLOORS: dict[str, Callable[[str], str]] = {
     "copy the input": lambda text: text,
     "first three sentences": lambda text: " ".join(sentences(text)[:3]),
 }
-SCORERS = {"rougeL": rouge_l, "bleu1": bleu_1, "chrf": chrf}
 
 
 def floor_scores(rows: Sequence[Example], metric: str) -> dict[str, float]:

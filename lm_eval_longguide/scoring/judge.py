@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.guidelines import Metric
+from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.model import Prompt, Turn
 from lm_eval_longguide.prompt import paragraphs
 from lm_eval_longguide.replies import read_scores

@@ -9,15 +9,13 @@ from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
-from lm_eval_longguide.text import tokens, unit_of, words
+from lm_eval_longguide.text import tokens, unit_of
 
 # Names how the scores are made. It changes whenever a score could.
 SIGNATURE = (
     "rougeL:f1,porter,all-scripts,best-ref|bleu1:per-row,13a-or-char,mixed-case"
     "|chrf:per-row,nc6,nw0,beta2|v1"
 )
-
-OVERLAP_METRICS = ("rougeL", "bleu1", "chrf", "words")
 
 _STEMMER = PorterStemmer()
 
@@ -55,10 +53,4 @@ def chrf(answer: str, references: Sequence[str]) -> float:
     return float(_CHRF.sentence_score(answer, references).score)
 
 
-def overlap_scores(answer: str, references: Sequence[str]) -> dict[str, float]:
-    return {
-        "rougeL": rouge_l(answer, references),
-        "bleu1": bleu_1(answer, references),
-        "chrf": chrf(answer, references),
-        "words": len(words(answer)),
-    }
+SCORERS = {"rougeL": rouge_l, "bleu1": bleu_1, "chrf": chrf}

@@ -1,45 +1,75 @@
 """Saving and finding guidelines: in their own files, in results files, and in folders of those."""
 
 import json
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from lm_eval_longguide.errors import GuidelineError, first_problem
-from lm_eval_longguide.guidelines import FORMAT_VERSION, Guideline
+from lm_eval_longguide.guidelines import FORMAT_VERSION, Guideline, Method
+from lm_eval_longguide.log import log
+from lm_eval_longguide.store.home import fresh_name, store_home
+from lm_eval_longguide.store.output import prepare, unwritable, write_whole
 
 MOST_BYTES = 256 * 2**20
 
 
 def save_guideline(guideline: Guideline, path: Path) -> None:
-    """Write the whole file or none of it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        partial.write_text(guideline.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, guideline.model_dump_json(indent=2) + "\n")
 
 
-def load_guideline(path: Path, set_name: str) -> Guideline:
-    """The one guideline for this set that `path` holds."""
+def prepare_guideline(out: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """An earlier guideline may be replaced unasked, unless someone has edited it."""
+    with suppress(GuidelineError):
+        content = _read_json(out)
+        is_guideline = isinstance(content, dict) and "format_version" in content
+        overwrite = overwrite or (is_guideline and not _parse(content, out).edited)
+    prepare(out, inputs, overwrite=overwrite)
+
+
+def replace_guideline(guideline: Guideline, out: Path) -> None:
+    """The store keeps what was there, as it may have been paid for."""
+    if out.is_file():
+        copy = store_home() / "replaced" / f"{fresh_name()}-{out.name}"
+        try:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(out, copy)
+        except OSError as error:
+            raise unwritable(copy, error) from None
+        log.info("The earlier %s is kept as %s", out, copy)
+    save_guideline(guideline, out)
+
+
+def load_guideline(
+    path: Path, set_name: str | None = None, method: Method | None = None
+) -> Guideline:
+    """The one guideline that `path` holds, for this set and method where they are given."""
     files = [path]
     if path.is_dir():
         named = path / f"{set_name}.json"
-        files = [named] if named.is_file() else sorted(path.glob("*.json"))
+        # The harness puts its results one folder down.
+        nested = [*path.glob("*.json"), *path.glob("*/results*.json")]
+        files = [named] if named.is_file() else sorted(nested)
     found = [guideline for file in files for guideline in _guidelines_in(file)]
-    matching = {guideline.sha256: guideline for guideline in found if guideline.set == set_name}
+    of_set = [guideline for guideline in found if set_name in (None, guideline.set)]
+    usable = [g for g in of_set if method is None or g.arm_for(method)] or of_set[:1]
+    matching = {guideline.sha256: guideline for guideline in usable}
     if len(matching) == 1:
         return next(iter(matching.values()))
+    others = ", ".join(sorted({guideline.set for guideline in found}))
     if matching:
         raise GuidelineError(
-            f"{path} holds {len(matching)} different guidelines for {set_name}. Name one file."
+            f"{path} holds {len(matching)} different guidelines for {set_name or others}. "
+            "Name one guideline file."
         )
-    others = ", ".join(sorted({guideline.set for guideline in found}))
     raise GuidelineError(
-        f"{path} holds no guideline for {set_name}" + (f", only for {others}." if others else ".")
+        f"{path} holds no guideline"
+        + f" for {set_name}" * bool(set_name)
+        + (f", only for {others}." if others else ".")
     )
 
 

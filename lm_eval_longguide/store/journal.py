@@ -89,8 +89,16 @@ def read_journals(folder: Path) -> dict[str, Reply]:
     known: dict[str, Reply] = {}
     for path in sorted(folder.glob("*.jsonl"), reverse=True):
         older = _read(path)
+        if not any(reply.text for reply in older.values()):
+            continue  # The model was broken, and may have been mended since.
         if all(known.get(key, reply) == reply for key, reply in older.items()):
             known.update(older)
+        elif unused := len(older.keys() - known.keys()):
+            log.warning(
+                "%d stored replies in %s are not used, because a later run got other replies to "
+                "the same prompts. If the model was the same, remove the later files beside it.",
+                *(unused, path),
+            )
     return known
 
 

@@ -16,3 +16,7 @@ longguide_set:
     test:
       path: CNN/test_200.json
       sha256: 85ab2d43ab6c454b6321be6ee532e167b7650d59370649d00ddb373360f4dfd1
+    full:
+      path: cnn_dailymail/test.parquet
+      url: https://huggingface.co/datasets/abisee/cnn_dailymail/resolve/96df5e686bee6baa90b8bee7c28b81fa3fa6223d/3.0.0/test-00000-of-00001.parquet
+      renamed: [[article, input], [highlights, output]]

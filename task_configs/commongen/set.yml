@@ -16,3 +16,8 @@ longguide_set:
     test:
       path: CommonGen/test_200.json
       sha256: 712969917b1dc6baa520de983008d8774f0b37a16fb1096d2869954c0632092c
+    full:
+      # The test split has no references.
+      path: common_gen/validation.parquet
+      url: https://huggingface.co/datasets/allenai/common_gen/resolve/refs%2Fconvert%2Fparquet/default/validation/0000.parquet
+      merge: true

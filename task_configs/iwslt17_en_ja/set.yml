@@ -16,3 +16,6 @@ longguide_set:
     test:
       path: IWSLT/test_200.json
       sha256: 356c4b03284bca15fa8d2a845e21e4c71b6d5c069bd9bf8f034cdc87e5a1af5a
+    full:
+      path: iwslt2017/test.parquet
+      url: https://huggingface.co/datasets/IWSLT/iwslt2017/resolve/refs%2Fconvert%2Fparquet/iwslt2017-en-ja/test/0000.parquet

@@ -21,3 +21,9 @@ longguide_set:
     test:
       path: SyntheticDialogue/test_200.json
       sha256: 9484eca6458f3ab93861268d2f144308e1803803ceb457963c2e08e8d64fe1e6
+    full:
+      path: synthetic_persona_chat/Synthetic-Persona-Chat_test.csv
+      url: https://raw.githubusercontent.com/google-research-datasets/Synthetic-Persona-Chat/1f367a0f05d388ca96ebbbc9e5752ab19ac76510/data/Synthetic-Persona-Chat_test.csv
+      sha256: 531356d642b426ef8fc4d65446330cb34c7b473a4cf482ad12a8cf7838fe52a8
+      renamed: [[user 1 personas, User 1], [user 2 personas, User 2]]
+      turns: Best Generated Conversation

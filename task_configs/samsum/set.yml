@@ -16,3 +16,7 @@ longguide_set:
     test:
       path: SAMSum/test_200.json
       sha256: e1f2d066a3effa5f046d5401902ec1ca7fe1e004279ceb83b2f484ca836c395c
+    full:
+      path: samsum/test.csv
+      url: https://huggingface.co/datasets/knkarthick/samsum/resolve/main/test.csv
+      renamed: [[dialogue, input], [summary, output]]

@@ -16,3 +16,7 @@ longguide_set:
     test:
       path: SWiPE/test_200.json
       sha256: 9e1840fbd0e0619b253cf794505c57174c66940ea3a1db300c7dfbb986172feb
+    full:
+      path: swipe/swipe_test_id.json
+      url: https://raw.githubusercontent.com/salesforce/simplification/0ada5c3dee3b3e40d4193197543a9afb8a2224f5/data/swipe_test_id.json
+      sha256: e15d8ce018ab0e2c203a64172de7a4531faaba6d58dc0c86ed8db05878a33644

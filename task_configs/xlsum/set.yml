@@ -16,3 +16,7 @@ longguide_set:
     test:
       path: xlsum/test_200.json
       sha256: 01ccd3c8234556de172c32ef3b9c0aa5b48198f43d858b718c39578ea6c593cf
+    full:
+      path: xlsum/test.parquet
+      url: https://huggingface.co/datasets/csebuetnlp/xlsum/resolve/refs%2Fconvert%2Fparquet/english/test/0000.parquet
+      renamed: [[summary, target]]

@@ -201,3 +201,15 @@ def test_gguf_is_not_said_to_have_a_cap_or_to_sample(logged):
     decoding = record(evaluate(lm, gen_kwargs="temperature=0.5", limit=1))["decoding"]
     assert decoding == {"greedy": True, "temperature": 0, "max_tokens": None}
     assert "gguf ignores" in logged()
+
+
+def test_a_seed_in_gen_kwargs_leaves_three_draws(server):
+    evaluate(server, "demo_longguide_mg", gen_kwargs={"seed": 7}, limit=1)
+    assert {r["seed"] for r in server.requests if r["temperature"]} == {7, 8, 9}
+
+
+def test_other_decoding_is_on_record_and_no_header_is():
+    given = {"num_beams": 4, "extra_headers": {"key": "sk-secret"}}
+    decoding = record(evaluate(ScriptedLM(), gen_kwargs=given, limit=1))["decoding"]
+    assert (decoding["greedy"], decoding["num_beams"]) == (False, 4)
+    assert len(decoding["extra_headers"]) == 8

@@ -132,3 +132,36 @@ def test_a_line_that_the_cap_broke_off_is_not_kept(server):
     )
     server.script.replies |= {"write": broken, "write_simply": broken}
     assert record(evaluate(server, limit=1))["learned"]["mg"] == ["- Accuracy: Keep to the facts."]
+
+
+def test_an_echo_of_our_prompt_is_no_guideline():
+    echo = dict.fromkeys(["write", "write_simply"], lambda prompt, _: prompt)
+    assert record(evaluate(ScriptedLM(Script(replies=echo)), limit=1))["learned"]["mg"] == []
+
+
+def test_a_prompt_that_the_server_rejects_counts_as_refused(server, logged):
+    def filtered(prompt, seed):
+        rejected = TRAIN[0]["report"] in prompt and step_of(prompt).startswith("score")
+        return Http({"error": {}}, 400) if rejected else server.script.tidy(prompt, seed)
+
+    server.script.replies["all"] = filtered
+    learned = record(evaluate(server, limit=1, model_args={"max_retries": 1}))["learned"]
+    assert {metric["rows_scored"] for metric in learned["evidence"]["metrics"]} == {11}
+    assert learned["provenance"]["replies"]["refused"] == 6
+    assert "content filter" in logged()
+    assert len(server.requests) <= 2 * DEMO_CALLS + 1
+
+
+def test_a_server_that_rejects_every_prompt_ends_the_run(server):
+    server.script.replies["all"] = Http({"error": {}}, 400)
+    with pytest.raises(ModelError, match=r"step 'select'.*HTTP 400"):
+        evaluate(server, model_args={"max_retries": 1})
+    assert len(server.requests) <= 8
+
+
+def test_stored_silence_does_not_outlive_its_cause(server):
+    server.script.replies["all"] = ""
+    with pytest.raises(ModelError):
+        evaluate(server)
+    server.script.replies.clear()
+    assert record(evaluate(server, settings={"reuse": True}, limit=1))["calls"] == DEMO_CALLS

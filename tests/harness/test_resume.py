@@ -173,7 +173,7 @@ def test_a_read_only_store_is_read_but_nothing_is_paid_that_it_cannot_keep(refus
         0,
         None,
     )
-    assert "Cannot save" in logged()
+    assert "Cannot write" in logged()
     lm = ScriptedLM()
     with pytest.raises(StoreError, match=r"Read-only.*LONGGUIDE_HOME"):
         evaluate(lm)

@@ -230,11 +230,10 @@ def test_a_yaml_key_that_would_be_ignored_is_refused(tmp_path):
 
 def test_every_set_has_every_task():
     names = set(TaskManager(include_defaults=False).all_tasks)
-    endings = ["", "_ablation", *(f"_{arm}" for arm in ARMS)]
-    groups = {"longguide", "longguide_none", "longguide_ablation"}
-    assert (
-        names >= {f"{name}_longguide{end}" for name in [*SEVEN, "demo"] for end in endings} | groups
-    )
+    endings = ["", "_ablation", "_plus", "_general", *(f"_{arm}" for arm in ARMS)]
+    sets = [*SEVEN, "demo", "gsm8k", "svamp", "alpacaeval"]
+    assert names >= {f"{name}_longguide{end}" for name in sets for end in endings}
+    assert names >= {"longguide", "longguide_none", "longguide_plus", "longguide_ablation"}
 
 
 def test_the_seven_sets_take_357_calls_each_and_count_the_same(paper_data, server):
@@ -268,10 +267,32 @@ def test_a_model_that_copies_its_input_scores_what_the_authors_scorer_gives(
     paper_data, name, floor
 ):
     task = f"{name}_longguide_none"
-    label = TaskManager(include_defaults=False).load(task)["tasks"][task].spec.layout.input_label
+    label = TaskManager(include_defaults=False).load(task)["tasks"][task].course.layout.input_label
 
     def copy(prompt, _):
         return prompt.partition(f"\n\n{label}\n")[2].rpartition("\n\n")[0]
 
     results = evaluate(ScriptedLM(Script(replies={"all": copy})), task)
     assert results["results"][task]["rougeL,none"] == pytest.approx(floor, abs=0.5)
+
+
+def test_a_base_model_is_stopped_where_the_next_example_would_start(paper_data):
+    lm = ScriptedLM()
+    evaluate(lm, "personachat_longguide_none", num_fewshot=1, limit=1)
+    prompt, kwargs = lm.calls[0]
+    assert prompt.count(kwargs["until"][-1]) == 2
+    assert kwargs["until"][-1] == "\n\nPersona of User 1:"
+
+
+def test_negative_shots_are_refused():
+    with pytest.raises(SettingsError, match="num_fewshot"):
+        evaluate(ScriptedLM(), num_fewshot=-1)
+
+
+def test_an_output_folder_gives_the_guideline_that_has_the_arm(tmp_path):
+    (tmp_path / "model").mkdir()
+    for task in ("demo_longguide", "demo_longguide_none"):
+        results = json.dumps(evaluate(ScriptedLM(Script("mg")), task, limit=1), default=str)
+        (tmp_path / "model" / f"results_{task}.json").write_text(results)
+    loaded = evaluate(ScriptedLM(), settings={"guidelines": str(tmp_path)}, limit=1)
+    assert record(loaded)["selected"] == "mg"

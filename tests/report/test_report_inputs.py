@@ -17,6 +17,7 @@ def results(tmp_path):
 @pytest.fixture
 def refusal(capsys):
     def run(*arguments):
+        capsys.readouterr()
         assert main(["report", *map(str, arguments)]) == 1
         printed = capsys.readouterr()
         assert not printed.out
@@ -105,7 +106,7 @@ def test_a_file_named_twice_and_its_samples_are_read_once(tmp_path, results, cap
 
 def test_out_never_overwrites_an_input(tmp_path, results, refusal):
     before = results.read_bytes()
-    assert "one of the files to report on" in refusal(tmp_path, "--out", results)
+    assert "one of the input files" in refusal(tmp_path, "--out", results)
     assert results.read_bytes() == before
 
 

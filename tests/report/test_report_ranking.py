@@ -6,6 +6,8 @@ from written_runs import HIGH, LOW, ROWS, Task, write_run
 
 from lm_eval_longguide.scoring.floors import floor_scores
 
+REFINED = {"arm": "ocg", "part": "guideline", "text": "Less.", "optimizer": "apo"}
+
 
 def scores(report, kind="leaderboard"):
     return {(row["Model"], row["Method"]): row["pumps"]["value"] for row in report.rows(kind)}
@@ -84,7 +86,12 @@ def test_zero_shot_stands_apart_from_few_shot_with_each_sets_own_shots(tmp_path)
     ("change", "line"),
     [
         ({"decoding.temperature": 0.7}, ("small (temperature 0.7)", "longguide")),
-        ({"decoding.max_tokens": 16}, ("small (max_tokens 16)", "longguide")),
+        ({"decoding.num_beams": 4}, ("small (num_beams 4)", "longguide")),
+        ({"loaded": True, "learned.provenance.sha256": "other"}, ("small", "longguide (edited)")),
+        (
+            {"selected": "refined", "learned.refined": REFINED},
+            ("small", "longguide (apo on ocg)"),
+        ),
         ({"model.revision": "v2"}, ("small (revision v2)", "longguide")),
         ({"learned.evidence.without": ["scores"]}, ("small", "longguide (without scores)")),
         ({"learned.provenance.train_rows": 10}, ("small", "longguide (10 training rows)")),
@@ -138,3 +145,23 @@ def test_floors_are_withheld_beside_another_scorers_figures(tmp_path):
     text = render(tmp_path, "txt")
     assert "copy the input" not in text
     assert "pumps has no floors" in text
+
+
+def test_each_sets_own_token_cap_does_not_split_a_model(tmp_path):
+    for model, caps in (("a", (128, 512)), ("b", (128, 300))):
+        sets = zip(("pumps", "valves"), caps, strict=True)
+        tasks = [Task("paper", set=name, record={"decoding.max_tokens": n}) for name, n in sets]
+        write_run(
+            tmp_path, *tasks, model=model, gen_kwargs={"max_gen_toks": 9} if model == "a" else None
+        )
+    ranked = [row["Model"] for row in Reported(tmp_path).rows("leaderboard") if row["Rank"]]
+    assert ranked == ["a (max_tokens 9)", "b"]
+
+
+def test_dropped_demonstrations_are_named_beside_the_rank(tmp_path):
+    write_run(
+        tmp_path, Task("paper", record={"shots.used": 3, "window.demonstrations_dropped": 18})
+    )
+    report = Reported(tmp_path)
+    assert "demonstrations were dropped" in report.tables("leaderboard")[0]["notes"][0]
+    assert report.row("runs")["Cut to fit"] == "18 demonstrations"

@@ -47,6 +47,7 @@ def write_run(
     model: str = "small",
     samples: bool = True,
     fewshot_seed: int = 1234,
+    gen_kwargs: Mapping[str, Any] | None = None,
 ) -> Path:
     """Every field that the harness fills from `model_args` holds a key."""
     date = next(_clock)
@@ -62,7 +63,11 @@ def write_run(
             task.name: {"metadata": {"version": task.version, "longguide": _record(task, model)}}
             for task in tasks
         },
-        "config": {"model_args": {"api_key": SECRET}, "fewshot_seed": fewshot_seed},
+        "config": {
+            "model_args": {"api_key": SECRET},
+            "fewshot_seed": fewshot_seed,
+            "gen_kwargs": gen_kwargs,
+        },
         "date": date,
         "model_name": SECRET,
         "model_name_sanitized": SECRET,
@@ -106,6 +111,8 @@ def _record(task: Task, model: str) -> dict[str, Any]:
         "guideline": "" if task.method == "none" else "Be brief.",
         "calls": {"paper": 100, "mg": 40, "mg_ocg": 40}.get(task.method, 0),
         "calls_reused": 0,
+        "calls_of_set": {"paper": 100, "mg": 40, "mg_ocg": 40}.get(task.method, 0),
+        "metric": "rougeL",
         "training_scores": {},
         "guideline_sha256": "0" * 64,
         "guideline_file": None,
@@ -132,6 +139,7 @@ def _record(task: Task, model: str) -> dict[str, Any]:
             "ocg": "Be brief.",
             "prompt": {"instruction": "Write the logbook entry."},
             "evidence": {
+                "training_scores": {"none": 10, "ocg": 20},
                 "metrics": [{"name": "Clarity", "score": 4.5}, {"name": "Brevity", "score": 3.0}],
                 "lengths": {
                     "sentences": {"min": 1, "max": 1, "mean": 1},
@@ -148,4 +156,6 @@ def _record(task: Task, model: str) -> dict[str, Any]:
         for parent in parents:
             place = place[parent]
         place[last] = value
+    learned = Record.model_validate(record).learned
+    record["learned"]["provenance"].setdefault("sha256", learned.sha256)
     return Record.model_validate(record).model_dump(mode="json")

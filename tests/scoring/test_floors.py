@@ -11,8 +11,12 @@ ROOT = Path(__file__).parents[2]
 PAPER_DATA = ROOT.parent / "shared" / "data" / "paper"
 
 
-def test_floors_of_a_row_worked_by_hand():
-    row = Example("One a. Two b.\nThree c. Four d.", ("One a two b three c",), context="Unused.")
+def test_floors_of_a_row_that_can_be_counted():
+    row = Example(
+        "One cat. Two dogs.\nThree hens. Four cows.",
+        ("One cat two dogs three hens",),
+        context="Unused.",
+    )
     assert floor_scores([row], "rougeL") == pytest.approx(
         {"copy the input": 100 * 2 * 6 / (8 + 6), "first three sentences": 100}
     )
@@ -30,9 +34,9 @@ def test_floors_of_a_row_worked_by_hand():
         ("personachat", [7.66, 9.51]),
     ],
 )
-def test_floors_on_the_papers_rows(name, by_the_authors_scorer, tmp_path):
+def test_floors_on_the_papers_rows(name, by_the_authors_scorer):
     config = yaml.safe_load((ROOT / "task_configs" / name / "set.yml").read_bytes())
     source = Source(**config["longguide_set"]["rows"])
-    rows = source.read(source.test, None, PAPER_DATA, tmp_path)
+    rows = source.splits(lambda file: PAPER_DATA / file.path).test
     floors = list(floor_scores(rows, "rougeL").values())
     assert floors == pytest.approx(by_the_authors_scorer, abs=0.5)

@@ -63,8 +63,8 @@ sys.addaudithook(refuse)
 import nltk
 nltk.data.path.clear()
 import lm_eval_longguide.harness.task
-from lm_eval_longguide.scoring.overlap import overlap_scores
+from lm_eval_longguide.scoring.overlap import rouge_l
 from lm_eval_longguide.text import sentences
-print(len(sentences("Cats run. Dogs too.")), overlap_scores("cats", ["cat"])["rougeL"])
+print(len(sentences("Cats run. Dogs too.")), rouge_l("cats", ["cat"]))
 """
     assert run([sys.executable, "-c", program], tmp_path).stdout == "2 100.0\n"

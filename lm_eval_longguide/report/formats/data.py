@@ -8,6 +8,7 @@ from typing import Any
 from lm_eval_longguide.report.build import Report
 from lm_eval_longguide.report.printable import one_line
 from lm_eval_longguide.report.table import Cell, Number, Table
+from lm_eval_longguide.store.rows import inert
 
 FORMAT_VERSION = 1
 _CSV_FIELDS = (
@@ -21,13 +22,14 @@ def as_json(report: Report) -> str:
         {
             "kind": table.kind,
             "board": table.board,
+            "metric": table.metric,
             "model": table.model,
             "rows": [dict(zip(table.columns, map(_plain, row), strict=True)) for row in table.rows],
             "notes": table.notes,
         }
         for table in report.tables
     ]
-    content = {"format_version": FORMAT_VERSION, "metric": report.metric, "tables": tables}
+    content = {"format_version": FORMAT_VERSION, "tables": tables}
     return json.dumps(content | {"notes": report.notes}, indent=1, allow_nan=False) + "\n"
 
 
@@ -39,12 +41,17 @@ def as_csv(report: Report) -> str:
     writer = csv.DictWriter(text, _CSV_FIELDS)
     writer.writeheader()
     for line in lines:
-        writer.writerow({k: _inert(v) for k, v in (line | {"metric": report.metric}).items()})
+        writer.writerow({k: _inert(v) for k, v in line.items()})
     return text.getvalue()
 
 
 def _lines(table: Table) -> list[dict[str, Any]]:
-    about = {"table": table.kind, "board": table.board, "model": table.model}
+    about = {
+        "table": table.kind,
+        "board": table.board,
+        "metric": table.metric,
+        "model": table.model,
+    }
     lines = []
     for row in table.rows:
         keys = {key.lower(): cell for key, cell in zip(table.keys, row, strict=False)}
@@ -67,8 +74,4 @@ def _figures(cell: Number) -> dict[str, Any]:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+    return inert(one_line(value)) if isinstance(value, str) else value

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.guidelines import ARMS, Guideline
 from lm_eval_longguide.report.build import ModelPart, Report
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.formats.charts import LengthChart, gain_axis, length_chart
@@ -81,7 +81,8 @@ def _guidelines(entries: Sequence[Entry]) -> dict[str, Used]:
         seeds = [f"seeds {run.seeds[0]} and {run.seeds[1]}"] if len(entry.runs) > 1 else []
         learned = run.record.learned
         texts = {user.name: own.record.guideline for user, own in same}
-        others = {name: text for name, text in texts.items() if text not in learned.texts.values()}
+        shown_anyway = [text for arm, text in learned.texts.items() if arm in ARMS]
+        others = {name: text for name, text in texts.items() if text not in shown_anyway}
         guidelines[labelled(names, seeds)] = Used(learned, others)
     return guidelines
 

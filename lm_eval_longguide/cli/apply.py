@@ -1,0 +1,74 @@
+"""Answer every row of a file with a guideline. After an interruption, run it again."""
+
+import shutil
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from lm_eval_longguide.cli import options
+from lm_eval_longguide.log import log
+
+USUAL_CAP = 512
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("guideline", type=options.path)
+    parser.add_argument("file", type=options.path)
+    options.add_reading(parser, required=False)
+    parser.add_argument(
+        "--out",
+        type=options.path,
+        default=Path("answers.jsonl"),
+        metavar="FILE",
+        help=".jsonl, .json, .csv or .tsv",
+    )
+    parser.add_argument("--answer-column", default="answer", metavar="NAME")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an existing --out or answer column"
+    )
+    parser.add_argument("--arm", help="another arm than the selected one")
+    options.add_model(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from lm_eval_longguide.data.columns import Columns
+    from lm_eval_longguide.data.own import check_sizes, inputs_of, name_skipped
+    from lm_eval_longguide.data.tables import read_table
+    from lm_eval_longguide.errors import DataError, SettingsError
+    from lm_eval_longguide.learning.answers import answer_all
+    from lm_eval_longguide.store.files import load_guideline
+    from lm_eval_longguide.store.output import prepare, write_whole
+    from lm_eval_longguide.store.rows import writer_for
+
+    guideline, out = load_guideline(arguments.guideline), arguments.out
+    arm, write = guideline.arm_in_use(arguments.arm), writer_for(out)
+    names = arguments.input or (guideline.columns and guideline.columns.inputs)
+    if not names:
+        raise SettingsError("Name the file's column with --input.")
+    learned_on = guideline.columns or Columns(inputs=("the input",), output="")
+    if len(names) != len(learned_on.inputs):
+        raise SettingsError(f"--input needs a column for each of: {', '.join(learned_on.inputs)}.")
+    table = read_table(arguments.file, names, encoding=arguments.encoding, sheet=arguments.sheet)
+    inputs = {n: text for n, text in inputs_of(table, learned_on, names).items() if text}
+    check_sizes({n: len(text) for n, text in inputs.items()}, str(table.path))
+    if not inputs:
+        raise DataError(f"No row of {table.path} has an input.")
+    taken = table.find(arguments.answer_column)
+    if taken and not arguments.overwrite:
+        raise DataError(
+            f"{table.path} has a column {taken[0]!r} already. Name another with --answer-column, "
+            "or add --overwrite."
+        )
+    prepare(out, [arguments.file, arguments.guideline], overwrite=arguments.overwrite)
+    name_skipped(str(table.path), [n for n in table.rows if n not in inputs], "an input")
+
+    framing = guideline.framing
+    speech = framing.model_copy(update={"max_tokens": framing.max_tokens or USUAL_CAP})
+    model = options.model_of(arguments, guideline.prompt, speech)
+    kept = out.with_name(f"{out.name}.longguide-replies")
+    replies = answer_all(guideline, arm, list(inputs.values()), model, kept, arguments.reuse)
+    answers = {number: reply.text for number, reply in zip(inputs, replies, strict=True)}
+    column = taken[0] if taken else arguments.answer_column
+    rows = [row | {column: answers.get(number)} for number, row in table.rows.items()]
+    write_whole(out, write(list(dict.fromkeys([*table.columns, column])), rows))
+    shutil.rmtree(kept, ignore_errors=True)
+    log.info("Wrote %d answers to %s", len(answers), out)

@@ -1,0 +1,73 @@
+"""Print a guideline and where it came from, or the exact prompt for an input."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from lm_eval_longguide.cli import options
+from lm_eval_longguide.cli.console import say
+from lm_eval_longguide.report.printable import printable
+
+if TYPE_CHECKING:
+    from lm_eval_longguide.guidelines import Guideline
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("guideline", type=options.path, help="a guideline file or a results file")
+    parser.add_argument(
+        "--input", action="append", metavar="TEXT", help="once for each input column, in order"
+    )
+    parser.add_argument("--format", choices=["text", "messages"], help="of the prompt (text)")
+    parser.add_argument("--arm", help="another arm than the selected one")
+    parser.add_argument("--name", help="the set, where the file holds several")
+
+
+def run(arguments: Namespace) -> None:
+    from lm_eval_longguide import api
+    from lm_eval_longguide.cli.summary import guideline_lines
+    from lm_eval_longguide.errors import SettingsError
+
+    guideline = api.load(arguments.guideline, arguments.name)
+    arm, texts = guideline.arm_in_use(arguments.arm), arguments.input
+    if not texts and not arguments.format:
+        say(printable("\n".join([*guideline_lines(guideline, arm), "", *_origin(guideline)])))
+        return
+    names = guideline.columns.inputs if guideline.columns else ("the input",)
+    if len(texts or ()) != len(names):
+        raise SettingsError(f"Give --input once for each of: {', '.join(names)}.")
+    given = dict(zip(names, texts, strict=True)) if guideline.columns else texts[0]
+    if arguments.format == "messages":
+        prompt = json.dumps(api.build_messages(guideline, given, arm=arm), ensure_ascii=False)
+    else:
+        prompt = api.build_prompt(guideline, given, arm=arm)
+    if sys.stdout.isatty():
+        say(printable(prompt))
+    else:  # A file or a program gets every character.
+        sys.stdout.buffer.write(f"{prompt}\n".encode(errors="surrogateescape"))
+
+
+def _origin(guideline: "Guideline") -> list[str]:
+    from lm_eval_longguide.cli.summary import gain, verdict_lines
+
+    origin, evidence = guideline.provenance, guideline.evidence
+    facts = {
+        "Set": guideline.set,
+        "Arms": ", ".join(guideline.guides),
+        "Learned by": ", ".join(origin.model.values()),
+        "Reworked by": ", ".join(origin.reworked_by.values()),
+        "From": origin.train_rows and f"{origin.train_rows} rows, with seed {origin.seed}",
+        "Departures": ", ".join(origin.departures),
+        "Demonstrations": len(guideline.framing.demonstrations),
+        "Calls": ", ".join(f"{step} {calls}" for step, calls in origin.calls.items()),
+        "Metrics": ", ".join(f"{m.name} {m.score or '-'}" for m in evidence.metrics),
+        f"Training {origin.selected_by}": ", ".join(
+            [f"{arm} {score:.2f}" for arm, score in evidence.training_scores.items()]
+            + [f"{run.name} {run.score:.2f} ({run.rows} rows)" for run in evidence.race]
+        ),
+        "Refined against the original": evidence.refinement and gain(evidence.refinement),
+    }
+    lines = [f"{name}: {value}" for name, value in facts.items() if value]
+    if origin.sha256 and guideline.edited:
+        return [*lines, "Edited since, so its scores may no longer hold."]
+    return lines + (verdict_lines(guideline) if evidence.verdict else [])

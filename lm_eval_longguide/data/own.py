@@ -1,0 +1,107 @@
+"""A user's own examples, and which of them are kept aside from learning."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from lm_eval_longguide.data.columns import Columns, references_of
+from lm_eval_longguide.data.examples import Example, Splits, merged, shuffled, unseen
+from lm_eval_longguide.data.tables import MOST_CELL_CHARACTERS, Table, read_table
+from lm_eval_longguide.errors import DataError
+from lm_eval_longguide.log import log
+
+FEWEST_TO_SPLIT = 30
+USUAL_TRAIN, MOST_ASIDE = 50, 100
+MOST_POOL = 1000
+"""Training rows and demonstrations are drawn from so many, so a huge file costs no more."""
+
+
+class OwnFile(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    file: Path
+    columns: Columns
+    test_file: Path | None = None
+    test_size: int | None = Field(None, ge=0)
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.file, *filter(None, [self.test_file])]
+
+    def anchored(self) -> "OwnFile":
+        """With paths that hold from any folder."""
+        test_file = self.test_file and self.test_file.absolute()
+        return self.model_copy(update={"file": self.file.absolute(), "test_file": test_file})
+
+    def splits(self) -> Splits:
+        test = self._examples(self.test_file) if self.test_file else None
+        return split(self._examples(self.file), test, self.test_size)
+
+    def _examples(self, path: Path) -> list[Example]:
+        wanted = [*self.columns.inputs, self.columns.output]
+        table = read_table(path, wanted, encoding=self.encoding, sheet=self.sheet)
+        output = table.column(self.columns.output)
+        if output in map(table.column, self.columns.inputs):
+            raise DataError(f"The column {output!r} cannot be both an input and the output.")
+        rows = {
+            number: Example(text, references_of(table.rows[number].get(output)))
+            for number, text in inputs_of(table, self.columns, self.columns.inputs).items()
+        }
+        return complete(rows, str(path))
+
+
+def inputs_of(table: Table, columns: Columns, taken_from: Sequence[str]) -> dict[int, str]:
+    names = [table.column(name) for name in taken_from]
+    return {n: columns.input_of([row.get(name) for name in names]) for n, row in table.rows.items()}
+
+
+def complete(rows: dict[int, Example], source: str) -> list[Example]:
+    """The rows that have an input and a reference, with one example for each input."""
+    sizes = {n: len(row.input) + sum(map(len, row.references)) for n, row in rows.items()}
+    check_sizes(sizes, source)
+    examples = merged([row for row in rows.values() if row.input and row.references])
+    if not examples:
+        raise DataError(f"No row of {source} has both an input and a reference.")
+    skipped = [number for number, row in rows.items() if not (row.input and row.references)]
+    name_skipped(source, skipped, "an input or a reference")
+    return examples
+
+
+def check_sizes(characters: dict[int, int], source: str) -> None:
+    for number, size in characters.items():
+        if size > MOST_CELL_CHARACTERS:
+            raise DataError(
+                f"{source}, row {number}, is over the limit of {MOST_CELL_CHARACTERS:,} characters."
+            )
+
+
+def name_skipped(source: str, numbers: Sequence[int], lacking: str) -> None:
+    if numbers:
+        named = ", ".join(map(str, numbers[:20])) + ", ..." * (len(numbers) > 20)
+        log.warning("%s: skipped %d without %s: row %s", source, len(numbers), lacking, named)
+
+
+def split(rows: Sequence[Example], test: Sequence[Example] | None, size: int | None) -> Splits:
+    """No seed has a say, so every command and task keeps the same rows aside."""
+    if size is not None and size < 0:
+        raise DataError(f"Cannot keep {size} rows aside.")
+    order = shuffled(rows)
+    if test is not None:
+        aside = shuffled(test)[: MOST_ASIDE if size is None else size]
+        order = unseen(order, test)
+    else:
+        usual = min(MOST_ASIDE, max(len(order) // 3, len(order) - USUAL_TRAIN))
+        count = (usual if len(order) >= FEWEST_TO_SPLIT else 0) if size is None else size
+        aside, order = order[:count], order[count:]
+    if not order:
+        raise DataError(f"All {len(rows)} inputs are kept aside, so none is left to learn from.")
+    return Splits(train=order[-MOST_POOL:], test=aside)
+
+
+def set_name(text: str) -> str:
+    """A name that a task and a file can have."""
+    return re.sub(r"\W+", "_", text.lower()).strip("_")[:60] or "own"

@@ -1,0 +1,261 @@
+"""Files of rows, as people and programs save them."""
+
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import clevercsv
+import python_calamine
+
+from lm_eval_longguide.errors import DataError
+
+MOST_BYTES = 500 * 2**20
+"""Of a file, and of what a compressed one unpacks to."""
+MOST_ROWS = 1_000_000
+MOST_CELL_CHARACTERS = 1_000_000
+MOST_ROWS_ABOVE_HEADER = 50
+# Given more code pages to choose from, the library takes Western text for Czech or Japanese.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SNIFFED_CHARACTERS = 30_000
+
+Row = dict[str, Any]
+Numbered = Iterable[tuple[int, Any]]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    rows: dict[int, Row]
+    """By the number that a spreadsheet or an editor shows. Empty rows are left out."""
+
+    def find(self, name: str) -> list[str]:
+        """The columns that a user may mean by this name."""
+        return [name] if name in self.columns else [c for c in self.columns if _same(c, name)]
+
+    def column(self, name: str) -> str:
+        found = self.find(name)
+        if len(found) > 1:
+            raise DataError(f"{name!r} could be {_listed(found)} in {self.path}. Name one exactly.")
+        if not found:
+            raise _no_column(self.path, name, self.columns)
+        return found[0]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    path: Path
+    wanted: Sequence[str]
+    encoding: str | None
+    sheet: str | None
+
+
+def read_table(
+    path: Path, wanted: Sequence[str] = (), *, encoding: str | None = None, sheet: str | None = None
+) -> Table:
+    """The `wanted` columns tell the header from a title above it."""
+    try:
+        _limit_size(path, path.stat().st_size)
+        if path.suffix.lower() not in _READERS:
+            raise DataError(f"{path} must end in one of {', '.join(_READERS)}.")
+        table = _READERS[path.suffix.lower()](_Reading(path, wanted, encoding, sheet))
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except (ValueError, RecursionError, zipfile.BadZipFile, python_calamine.CalamineError) as error:
+        raise DataError(f"Cannot read {path} as {path.suffix}: {error}") from None
+    if not table.rows:
+        raise DataError(f"{path} has no rows.")
+    return table
+
+
+def _text(reading: _Reading) -> str:
+    data = reading.path.read_bytes()
+    if reading.encoding:
+        try:
+            return data.decode(reading.encoding).removeprefix("\ufeff")
+        except LookupError:
+            raise DataError(f"There is no encoding named {reading.encoding!r}.") from None
+    text = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
+    if text is None:
+        raise DataError(
+            f"{reading.path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or name "
+            "its encoding with --encoding."
+        )
+    return str(text).removeprefix("\ufeff")
+
+
+def _delimited(reading: _Reading) -> Table:
+    text = _text(reading)
+    dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED_CHARACTERS], delimiters=list(",;\t|"))
+    delimiter = "\t" if reading.path.suffix.lower() == ".tsv" else dialect and dialect.delimiter
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    rows = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=delimiter or ",",
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        return _from_grid(reading, enumerate(rows, 1))
+    except csv.Error as error:
+        raise DataError(
+            f"Cannot read {reading.path} up to line {rows.line_num}: {error}. A cell that holds a "
+            "quote must be quoted, with its own quotes doubled."
+        ) from None
+
+
+def _workbook(reading: _Reading) -> Table:
+    with zipfile.ZipFile(reading.path) as archive:
+        _limit_size(reading.path, sum(member.file_size for member in archive.infolist()))
+    book = python_calamine.CalamineWorkbook.from_path(reading.path)
+    names = [name for name in book.sheet_names if _same(name, reading.sheet or name)]
+    if not names:
+        raise DataError(f"{reading.path} has only the sheets {_listed(book.sheet_names)}.")
+    grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    fitting = [
+        name
+        for name, grid in grids.items()
+        if any(_is_header(cells, reading.wanted) for cells in grid[:MOST_ROWS_ABOVE_HEADER])
+    ]
+    if len(fitting) > 1:
+        raise DataError(f"The sheets {_listed(fitting)} all have these columns. Pick with --sheet.")
+    # A workbook keeps every number as a float.
+    rows = (
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells]
+        for cells in grids[(fitting or names)[0]]
+    )
+    return _from_grid(reading, enumerate(rows, 1))
+
+
+def _parquet(reading: _Reading) -> Table:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(reading.path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        _limit_size(reading.path, sum(group.total_byte_size for group in groups))
+        records = (record for batch in file.iter_batches() for record in batch.to_pylist())
+        return _from_records(reading.path, enumerate(records, 1))
+
+
+def _json(reading: _Reading) -> Table:
+    content = json.loads(_text(reading))
+    if isinstance(content, dict):  # As in {"data": [...]}.
+        lists = [value for value in content.values() if isinstance(value, list)]
+        content = lists[0] if len(lists) == 1 else None
+    if not isinstance(content, list):
+        raise DataError(f"{reading.path} must hold one list of objects.")
+    return _from_records(reading.path, enumerate(content, 1))
+
+
+def _json_lines(reading: _Reading) -> Table:
+    def records() -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(io.StringIO(_text(reading), newline=None), 1):
+            try:
+                yield number, json.loads(line) if line.strip() else None
+            except json.JSONDecodeError as error:
+                raise DataError(
+                    f"{reading.path}, line {number}, is not JSON: {error.msg}"
+                ) from None
+
+    return _from_records(reading.path, records())
+
+
+_READERS: dict[str, Callable[[_Reading], Table]] = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".txt": _delimited,
+    ".json": _json,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".parquet": _parquet,
+    ".xlsx": _workbook,
+}
+
+
+def _from_grid(reading: _Reading, grid: Numbered) -> Table:
+    path = reading.path
+    filled = ((n, cells) for n, cells in _limited(path, grid) if not all(map(is_blank, cells)))
+    top = list(islice(filled, MOST_ROWS_ABOVE_HEADER))
+    if not top:
+        raise DataError(f"{path} has no rows.")
+    start = next((i for i, (_, row) in enumerate(top) if _is_header(row, reading.wanted)), None)
+    if start is None:
+        names = max(([str(c).strip() for c in row if not is_blank(c)] for _, row in top), key=len)
+        missing = next(name for name in reading.wanted if not _is_header(names, [name]))
+        raise _no_column(path, missing, names)
+    header = top[start][1]
+    columns = _column_names(reading, header)
+    rows = {}
+    for number, cells in chain(top[start + 1 :], filled):
+        if len(cells) > len(columns) and not all(map(is_blank, cells[len(columns) :])):
+            raise DataError(
+                f"{path}, row {number}, has {len(cells)} cells and its header {len(columns)}. "
+                "Quote the cells that hold a separator."
+            )
+        if cells != header:  # Files that were joined repeat it.
+            rows[number] = dict(zip(columns, chain(cells, [""] * len(columns)), strict=False))
+    return Table(path, columns, rows)
+
+
+def _column_names(reading: _Reading, header: Sequence[Any]) -> list[str]:
+    """Unnamed and repeated columns get names too, so that none is lost from an output file."""
+    names: dict[str, None] = {}
+    for place, cell in enumerate(header, 1):
+        name = str(cell).strip() or f"column_{place}"
+        if name in names and any(_same(name, wanted) for wanted in reading.wanted):
+            raise DataError(f"{reading.path} has two columns named {name!r}. Rename one.")
+        while name in names:
+            name += f"_{place}"
+        names[name] = None
+    return list(names)
+
+
+def _from_records(path: Path, records: Numbered) -> Table:
+    rows = {}
+    for number, record in _limited(path, records):
+        if record is not None and not isinstance(record, dict):
+            raise DataError(f"{path}, row {number}, is not an object with named fields.")
+        if record:
+            rows[number] = record
+    return Table(path, list(dict.fromkeys(chain.from_iterable(rows.values()))), rows)
+
+
+def is_blank(cell: object) -> bool:
+    # NaN, which pandas writes for a missing value, differs from itself.
+    return not cell.strip() if isinstance(cell, str) else cell is None or cell != cell
+
+
+def _is_header(cells: Sequence[Any], wanted: Sequence[str]) -> bool:
+    return all(any(_same(str(cell), name) for cell in cells) for name in wanted)
+
+
+def _same(one: str, other: str) -> bool:
+    return one.casefold().split() == other.casefold().split()
+
+
+def _limited(path: Path, rows: Numbered) -> Iterator[tuple[int, Any]]:
+    for number, row in rows:
+        if number > MOST_ROWS + MOST_ROWS_ABOVE_HEADER:
+            raise DataError(f"{path} is over the limit of {MOST_ROWS:,} rows. Split it.")
+        yield number, row
+
+
+def _limit_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise DataError(f"{path} is over the limit of {MOST_BYTES // 2**20} MB. Split it.")
+
+
+def _no_column(path: Path, name: str, columns: Sequence[str]) -> DataError:
+    return DataError(f"{path} has no column {name!r}. Its columns are {_listed(columns)}.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:60]) for name in names[:40]) + ", ..." * (len(names) > 40)

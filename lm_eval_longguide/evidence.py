@@ -1,0 +1,90 @@
+"""The parts of a guideline file that record how it was made. Editing them changes no prompt."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from lm_eval_longguide.text import Unit
+
+
+class Part(BaseModel):
+    # A misspelt key in an edited file must not be passed over in silence.
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Metric(Part):
+    name: str
+    definition: str | None = None
+    score: float | None = None
+    """The references' mean rating from 1 to 5; None where step 2 was skipped or unread."""
+    rows_scored: int = 0
+
+
+class Span(Part):
+    min: int
+    max: int
+    mean: float
+
+
+class Lengths(Part):
+    sentences: Span
+    length: Span
+    unit: Unit
+
+
+class Runner(Part):
+    """One candidate of a race, on as many rows as it stayed in."""
+
+    name: str
+    rows: int
+    score: float
+    won: bool
+
+
+class Verdict(Part):
+    """A guideline against what it would replace, on rows that its learning never saw."""
+
+    score: str
+    rows: int
+    before: float
+    after: float
+    margin: float | None
+    """Half the width of the gain's paired 95% interval."""
+
+
+class Evidence(Part):
+    metrics: tuple[Metric, ...] = ()
+    lengths: Lengths | None = None
+    training_scores: dict[str, float] = {}
+    race: tuple[Runner, ...] = ()
+    verdict: Verdict | None = None
+    """Against no guideline."""
+    refinement: Verdict | None = None
+    """The optimizer's best text against the original."""
+    why_no_mg: str | None = None
+    without: tuple[str, ...] = ()
+
+
+class Provenance(Part):
+    package_version: str = ""
+    model: dict[str, str] = {}
+    reworked_by: dict[str, str] = {}
+    """The model that redid the selection or refined the text."""
+    decoding: dict[str, Any] = {}
+    seed: int = 0
+    selected_by: str = "rougeL"
+    departures: tuple[str, ...] = ()
+    """From the usual way to learn, in words."""
+    sha256: str = ""
+    """Of the guideline as it was learned, so that an edit shows."""
+    train_rows: int = 0
+    train_sha256: str = ""
+    train_marks: str = ""
+    """A short hash of each input that learning saw, so that no test can be given one."""
+    rows_set_aside: int = 0
+    calls: dict[str, int] = {}
+    """The replies that each step needed, whether paid for or found in the store."""
+    tokens: dict[str, int] = {}
+    """Their prompts and replies, in characters / 4."""
+    replies: dict[str, int] = {}
+    """How many of them were odd or unread, and how many prompts were cut."""

@@ -1,0 +1,189 @@
+"""`longguide_wrap`: another task of the harness, with a guideline in its prompts."""
+
+import random
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from pydantic import TypeAdapter
+
+from lm_eval_longguide.data.columns import references_of
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.data.own import MOST_POOL, set_name
+from lm_eval_longguide.errors import SettingsError
+from lm_eval_longguide.guidelines import Method
+from lm_eval_longguide.harness import internals
+from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
+from lm_eval_longguide.harness.model import Decoding
+from lm_eval_longguide.harness.spec import layout_for, load_for, task_settings
+from lm_eval_longguide.hashing import fingerprint
+from lm_eval_longguide.learning.lesson import Course
+from lm_eval_longguide.log import log
+from lm_eval_longguide.prompt import NO_GUIDE, Guide, Layout
+from lm_eval_longguide.record import Window
+from lm_eval_longguide.scoring.goal import Goal, goal_for
+from lm_eval_longguide.settings import Settings
+
+HARNESS_CAP = 256
+MOST_CUE_CHARACTERS = 60
+_NOT_WRAPPED = {
+    "class": "it has a class of its own",
+    "doc_to_image": "its prompts hold images",
+    "doc_to_audio": "its prompts hold sound",
+    "gen_prefix": "it starts the model's answer itself (gen_prefix)",
+}
+
+
+class WrapTask(GuidedTask):
+    _guide: Guide | None = None
+    _query: object = None
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        settings = task_settings(config)
+        self._base = _base_name(settings)
+        self.method = TypeAdapter(Method).validate_python(config["longguide_method"])
+        base = internals.task_config(self._base)
+        split = _training_split(self._base, base)
+        loaded = load_for(settings, set_name(self._base), self.method)
+        super().__init__(config=base | {"task": config["task"], "task_alias": None})
+        self.config.metadata = public_metadata(base) | public_metadata(config)
+        self.config.metadata["version"] = base["metadata"].get("version")
+
+        docs = self.dataset[split]
+        docs = self.config.process_docs(docs) if self.config.process_docs else docs
+        chosen = sorted(random.Random(0).sample(range(len(docs)), min(len(docs), MOST_POOL)))
+        self._docs = {row: docs[n] for n in chosen if (row := self._example(docs[n])).references}
+        if not self._docs:
+            raise SettingsError(f"Cannot wrap {self._base}: its {split} rows have no targets.")
+        # A description that is made from the row would give one row's content to all.
+        described = {
+            self.resolve_field(doc, self.config.description) for doc in self._docs.values()
+        }
+        instruction = (described.pop() or "").strip() if len(described) == 1 else ""
+        layout = Layout(instruction=instruction, input_label="", cue="")
+        self.course = Course(
+            name=set_name(self._base),
+            layout=layout_for(layout, settings, loaded),
+            train=list(self._docs),
+            test=[self._example(doc) for doc in self.eval_docs],
+            settings=settings,
+            goal=goal_for(settings.select_by) if settings.select_by else self._own_goal(),
+            loaded=loaded,
+        )
+
+    def decoding(self) -> Decoding:
+        given = {"max_gen_toks": HARNESS_CAP, **self.config.generation_kwargs}
+        return Decoding(given, HARNESS_CAP, next_example=None)
+
+    def build_all_requests(self, **options: Any) -> None:
+        arm = self.learned_arm(**options)
+        self._guide = self.lesson.guideline.guides[arm]
+        # That cache's key omits the prompt, so it would replay an earlier guideline.
+        super().build_all_requests(**options | {"cache_requests": False})
+        self._guide = None
+        self.run.answers.share(self.instances)
+        docs = self.doc_iterator(limit=options.get("limit"), samples=options.get("samples"))
+        rows = [self._example(doc) for _, doc in docs]
+        self.start_record(
+            arm,
+            rows,
+            wraps=self._base,
+            metric=self.course.goal.name,
+            scorer=f"{self._base}'s own",
+            inputs_sha256=fingerprint([rows, self.lesson.shots_asked, self._demo_seed]),
+            window=Window(),
+        )
+
+    def fewshot_context(self, doc: Mapping[str, Any], **options: Any) -> Any:
+        self._query = doc
+        return super().fewshot_context(doc=doc, **options)
+
+    def doc_to_text(self, doc: Mapping[str, Any], doc_to_text: Any = None) -> Any:
+        """The harness renders demonstrations with this too."""
+        text = super().doc_to_text(doc, doc_to_text)
+        if self._guide is None:
+            return text
+        layout, asks = self.course.layout, doc is self._query
+        row = _split_cue(text, () if asks else self._references(doc))
+        return layout.query(row, layout.orders(row, self._guide) if asks else self._for_demo(row))
+
+    def apply_filters(self) -> None:
+        kwargs = self.model.answer_kwargs
+        replies = [
+            [self.model.read(raw, kwargs) for raw in asked.resps] for asked in self.instances
+        ]
+        self.count_answers([read[0] for read in replies])
+        for asked, read in zip(self.instances, replies, strict=True):
+            # Only thinking is taken out. Edge whitespace is for the task's own filters to judge.
+            asked.resps = [
+                raw if raw and raw.strip() == reply.text else reply.text
+                for raw, reply in zip(asked.resps, read, strict=True)
+            ]
+        super().apply_filters()
+
+    def _for_demo(self, row: Example) -> str:
+        return (self._guide or NO_GUIDE).for_demo(row) if row.references else ""
+
+    def _example(self, doc: Mapping[str, Any]) -> Example:
+        return _split_cue(str(super().doc_to_text(doc)), self._references(doc))
+
+    def _references(self, doc: Mapping[str, Any]) -> tuple[str, ...]:
+        target = self.doc_to_target(doc)
+        if self.config.doc_to_choice is not None and isinstance(target, int):
+            target = self.doc_to_choice(doc)[target]
+        return references_of(target)
+
+    def _own_goal(self) -> Goal:
+        """The task's first metric that is a number for each row, after its first filter."""
+        first = next(iter(self._docs))
+        signs = self.higher_is_better()
+        scores = self._own_scores(first.references[0], first)
+        name = next((name for name, value in scores.items() if isinstance(value, Real)), None)
+        if name is None:
+            log.info("%s has no metric for single rows, so ROUGE-L selects", self._base)
+            return goal_for("rougeL")
+        sign = -1 if signs.get(name) is False else 1
+        return Goal(
+            name,
+            lambda answer, row: sign * float(self._own_scores(answer, row)[name]),
+            result_only=any(word in name for word in ("exact_match", "acc")),
+        )
+
+    def _own_scores(self, answer: str, row: Example) -> dict[str, Any]:
+        asked = Instance("generate_until", self._docs[row], ("", {}), 0, resps=[answer])
+        return dict(self.process_results(asked.doc, [internals.filtered(self, asked)]))
+
+
+def _base_name(settings: Settings) -> str:
+    if not settings.base:
+        raise SettingsError("""Name the task to wrap: --metadata '{"longguide_base": "gsm8k"}'.""")
+    if settings.metrics or settings.data != "paper":
+        raise SettingsError(
+            "longguide_wrap keeps its task's rows and metrics. Drop longguide_metrics and "
+            "longguide_data."
+        )
+    return settings.base
+
+
+def _training_split(name: str, config: Mapping[str, Any]) -> str:
+    """Raises, before any data is loaded, if the task cannot be wrapped."""
+    reasons = [reason for key, reason in _NOT_WRAPPED.items() if config.get(key)]
+    if (kind := config.get("output_type", "generate_until")) != "generate_until":
+        reasons.append(f"its output type is {kind}, and a guideline needs generate_until")
+    tested = config.get("test_split") or config.get("validation_split")
+    splits = (config.get(key) for key in ("training_split", "fewshot_split", "validation_split"))
+    split = next((split for split in splits if split and split != tested), None)
+    if reasons or split is None:
+        reason = reasons[0] if reasons else "it has no training rows apart from its evaluation rows"
+        raise SettingsError(f"Cannot wrap {name}: {reason}.")
+    return str(split)
+
+
+def _split_cue(text: str, references: tuple[str, ...]) -> Example:
+    """A short last line such as "Answer:" is the cue, and the guideline goes before it."""
+    last = text.rstrip().rpartition("\n")[2]
+    start = len(text.rstrip()) - len(last)
+    if start and last.endswith((":", "：")) and len(last) <= MOST_CUE_CHARACTERS:
+        return Example(text[:start], references, cue=text[start:])
+    return Example(text, references)

@@ -1,0 +1,274 @@
+"""One set's guideline within a run: learned or loaded once, for all the arms that share it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from lm_eval_longguide.data.columns import Columns
+from lm_eval_longguide.data.examples import (
+    Demonstrations,
+    Example,
+    draw,
+    hash_examples,
+    input_mark,
+    unseen,
+    without_outliers,
+)
+from lm_eval_longguide.errors import (
+    BudgetError,
+    DataError,
+    GuidelineError,
+    SettingsError,
+    StoreError,
+)
+from lm_eval_longguide.evidence import Provenance
+from lm_eval_longguide.guidelines import Framing, Guideline, Method
+from lm_eval_longguide.learning import methods as learning
+from lm_eval_longguide.learning.calls import Budget, Caller
+from lm_eval_longguide.learning.mg import metric_pool
+from lm_eval_longguide.learning.prompts import METRIC_POOL
+from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.log import log, tally
+from lm_eval_longguide.model import Model
+from lm_eval_longguide.prompt import Fitter, Layout
+from lm_eval_longguide.scoring.goal import Goal
+from lm_eval_longguide.settings import Settings
+from lm_eval_longguide.store.files import save_guideline
+from lm_eval_longguide.store.home import fresh_name, store_home
+from lm_eval_longguide.store.journal import Journal, read_journals
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Course:
+    """What there is to learn from, whichever model will do it."""
+
+    name: str
+    layout: Layout
+    train: Sequence[Example]
+    test: Sequence[Example]
+    settings: Settings
+    goal: Goal
+    loaded: Guideline | None = None
+    columns: Columns | None = None
+
+
+class Ranks(Protocol):
+    """The processes that share one model's calls."""
+
+    rank: int
+
+    def from_all_ranks(self, value: Value) -> list[Value]: ...
+
+
+class Lesson:
+    guideline: Guideline
+    caller: Caller
+
+    def __init__(
+        self,
+        course: Course,
+        model: Model,
+        shots: int = 0,
+        demo_seed: object = None,
+        ranks: Ranks | None = None,
+    ) -> None:
+        if shots < 0:
+            raise SettingsError(f"--num_fewshot cannot be {shots}.")
+        self.course, self.model, self.shots_asked = course, model, shots
+        self.name, self.methods = course.name, set[Method]()
+        self.file = course.settings.guidelines
+        self._ranks, self._writes = ranks, ranks is None or ranks.rank == 0
+        if not (apart := unseen(course.train, course.test)):
+            raise DataError(f"Every training row of {self.name} is also a test row.")
+        self.pool = without_outliers(apart)
+        settings = course.settings
+        self.demos = Demonstrations(self.pool, shots, f"{settings.seed}:{demo_seed}")
+        from_demos = settings.source == "demos"
+        drawn = draw(self.pool, settings.train_size, settings.seed)
+        self.rows = self.demos.usual if from_demos else drawn
+        # No other row may reach learning then, so the demonstrations serve each other.
+        self.own_demos = Demonstrations(self.rows, shots, "") if from_demos else self.demos
+        self._journal = Journal(None, {})
+        self._report_shortfalls()
+
+    @property
+    def plan(self) -> dict[str, int]:
+        """The most calls that each step makes when every reply can be read."""
+        course = self.course
+        return learning.planned_calls(self.methods, len(self.rows), course.settings, course.loaded)
+
+    @property
+    def planned_calls(self) -> int:
+        return sum(self.plan.values())
+
+    @property
+    def reuses(self) -> bool:
+        asked = self.course.settings.reuse
+        return self.model.identity.checked if asked is None else asked
+
+    def fitter(self, guideline: Guideline | None) -> Fitter:
+        guides = list(guideline.guides.values()) if guideline else []
+        return Fitter(self.course.layout, self.demos, self.model, guides)
+
+    def check(self) -> None:
+        """Raises whatever can be known before the first call."""
+        course = self.course
+        learns_from_demos = not self.rows or ("general" in self.methods and not course.loaded)
+        if learns_from_demos and not self.demos.shots:
+            raise SettingsError(
+                f"{self.name} is to learn from its demonstrations, and has none. Add "
+                "--num_fewshot. For a zero-shot run, load the file that such a run saves, with "
+                "longguide_guidelines."
+            )
+        seen = set(course.loaded.provenance.train_marks.split()) if course.loaded else set()
+        if seen and (leaked := sum(input_mark(row) in seen for row in course.test)):
+            raise DataError(
+                f"The loaded guideline was learned from {leaked} of the rows that {self.name} "
+                "would test it on. Keep the same rows aside as when it was learned."
+            )
+        self.fitter(course.loaded).check([*self.rows, *course.test])
+
+    def open_journal(self) -> int:
+        """Returns the planned calls that the store cannot answer."""
+        if not self.planned_calls:
+            return 0
+        folder = store_home() / "replies" / self.model.identity.key / self.name
+        # Every rank must skip the same calls, so all go by the first rank's store.
+        known = read_journals(folder) if self.reuses and self._writes else {}
+        known = self._ranks.from_all_ranks(known)[0] if self._ranks else known
+        self._journal = Journal(folder if self._writes else None, known)
+        if not known:
+            return self.planned_calls
+        # A rehearsal with no budget stops at the first reply that the store lacks.
+        caller = Caller(self.name, self.model, Journal(None, known), Budget(0, 0))
+        with suppress(BudgetError, GuidelineError):
+            self.work(self._study(caller))
+            if not caller.oddities["second_tries_over_budget"]:
+                return 0
+        return max(0, self.planned_calls - caller.planned_reused)
+
+    def check_store(self) -> None:
+        self._journal.check_writable()
+
+    def work(self, study: Study) -> Guideline:
+        """All that makes calls. It must make the same ones whenever it gets the same replies."""
+        if self.course.loaded:
+            return learning.reselect(study, self.course.loaded, self.methods)
+        return learning.learn(study, self.name, self.methods)
+
+    def learn(self, budget: Budget, folder: Path) -> None:
+        self.caller = Caller(self.name, self.model, self._journal, budget)
+        if self.course.loaded and not self.planned_calls:
+            self.guideline = self.course.loaded
+            self._report_loading()
+            return
+        learned = self.work(self._study(self.caller))
+        self.guideline = learned.changed(
+            columns=self.course.columns or learned.columns,
+            framing=Framing(demonstrations=tuple(self.demos.usual), **vars(self.model.speech)),
+            provenance=self._provenance(learned),
+        )
+        self._report_learning()
+        if self.methods != {"none"} and self._writes:
+            self._save(folder / f"{self.name}.json")
+
+    def _study(self, caller: Caller) -> Study:
+        course, shown = self.course, self.demos.usual
+        return Study(
+            course.layout, self.rows, self.own_demos, shown, caller, course.settings, course.goal
+        )
+
+    def _provenance(self, learned: Guideline) -> Provenance:
+        course, spent, model = self.course, self.caller.by_step(), self.model.identity.public
+        earlier = course.loaded.provenance if course.loaded else Provenance(model=model)
+        marks = {*earlier.train_marks.split(), *map(input_mark, [*self.rows, *self.demos.usual])}
+        edited = ["edited"] if course.loaded and course.loaded.edited else []
+        return Provenance(
+            package_version=version("lm_eval_longguide"),
+            model=earlier.model,
+            reworked_by=model if course.loaded else {},
+            decoding=self.model.decoding,
+            seed=course.settings.seed,
+            selected_by=course.goal.name,
+            departures=tuple(dict.fromkeys([*earlier.departures, *edited, *self._departures()])),
+            sha256=learned.sha256,
+            train_rows=earlier.train_rows or len(self.rows),
+            train_sha256=earlier.train_sha256 or hash_examples(self.rows),
+            train_marks=" ".join(sorted(marks)),
+            rows_set_aside=len(course.train) - len(self.pool),
+            calls=earlier.calls | {step: own.calls for step, own in spent.items()},
+            tokens=earlier.tokens | {step: own.tokens for step, own in spent.items()},
+            replies=dict(sorted((+self.caller.oddities).items())),
+        )
+
+    def _departures(self) -> list[str]:
+        settings = self.course.settings
+        found = {
+            "from demonstrations": settings.source == "demos",
+            f"selected by {settings.select_by}": settings.select_by,
+            "reselected": settings.reselect,
+            "own metric pool": metric_pool(settings) != METRIC_POOL,
+        }
+        return [name for name, holds in found.items() if holds]
+
+    def _save(self, path: Path) -> None:
+        if path.exists():  # The same set with other settings, in one run.
+            path = path.with_stem(f"{self.name}-{fresh_name()}")
+        try:
+            save_guideline(self.guideline, path)
+        except StoreError as error:
+            shown = self.guideline.model_dump_json(exclude={"framing"})
+            log.warning("%s The results will hold this guideline too:\n%s", error, shown)
+        else:
+            self.file = str(path)
+            log.info("%s: guideline saved to %s", self.name, path)
+
+    def _report_shortfalls(self) -> None:
+        name, settings = self.name, self.course.settings
+        if set_aside := len(self.course.train) - len(self.pool):
+            log.warning(
+                "%s: %d training rows set aside, for an absurdly long reference or for being test "
+                "rows too",
+                *(name, set_aside),
+            )
+        if "train_size" in settings.model_fields_set and len(self.pool) < settings.train_size:
+            log.warning("%s has only %d training rows", name, len(self.pool))
+        if self.demos.shots < self.shots_asked:
+            log.warning(
+                "%s: using %d of the %d shots asked for. Its %d training rows cannot give more, "
+                "since no row may be shown its own answer.",
+                *(name, self.demos.shots, self.shots_asked, len(self.pool)),
+            )
+
+    def _report_loading(self) -> None:
+        log.info("%s: guideline loaded from %s", self.name, self.file)
+        origin = self.guideline.provenance
+        chosen = not self.methods.isdisjoint({"paper", "plus"})
+        if chosen and (origin.reworked_by or origin.model) != self.model.identity.public:
+            log.info(
+                "%s: another model chose this guideline, and it may not suit this one. "
+                "longguide_reselect=true redoes the choice alone.",
+                self.name,
+            )
+
+    def _report_learning(self) -> None:
+        evidence, goal = self.guideline.evidence, self.course.goal.name
+        if odd := tally(self.caller.oddities):
+            log.warning("%s: in learning, %s", self.name, odd)
+        if evidence.why_no_mg and "paper" in self.methods:
+            log.warning(
+                "%s: no metric guideline, because %s. The choice was between none and ocg.",
+                *(self.name, evidence.why_no_mg),
+            )
+        if "paper" in self.methods:
+            scores = ", ".join(f"{arm} {s:.2f}" for arm, s in evidence.training_scores.items())
+            selected = self.guideline.selected
+            log.info("%s: selected %s (training %s: %s)", self.name, selected, goal, scores)
+        if "plus" in self.methods:
+            winner = next(runner.name for runner in evidence.race if runner.won)
+            log.info("%s: plus chose %s", self.name, winner)

@@ -1,0 +1,68 @@
+"""APO (Pryzant et al., 2023), with the settings of the paper's Appendix F."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from lm_eval_longguide.learning import prompts
+from lm_eval_longguide.learning.race import race
+from lm_eval_longguide.learning.refine.problem import EXCERPT_PIECES, STEP, TEXT_TOKENS, Problem
+
+ITERATIONS = 5
+GRADIENTS = 5
+TEMPERATURE = 0.7
+WRITING_CALLS = 2 * GRADIENTS + 1
+MOST_SAMPLED_ROWS = 8
+_LEAD_IN = re.compile(
+    r"(?:here|sure)[^\n]{0,100}:\s*\n|\W*(?:new|better|improved|revised)? ?prompt\W*:", re.I
+)
+
+
+def optimize(problem: Problem) -> str:
+    study, text = problem.study, problem.text
+    rng = random.Random(study.settings.seed)
+    for iteration in range(ITERATIONS):
+        allowed = problem.calls_left // (ITERATIONS - iteration)
+        # Each row of the sample is answered by the text at hand, then by up to six new ones.
+        size = min(
+            MOST_SAMPLED_ROWS, len(problem.rows), (allowed - WRITING_CALLS) // (GRADIENTS + 3)
+        )
+        if size < 1:
+            continue  # What this iteration leaves goes to the later ones.
+        rows = rng.sample(list(problem.rows), len(problem.rows))
+        answers = problem.answers(text, rows[:size])
+        worst = min(range(size), key=lambda index: answers[index][1])
+        failure = study.layout, text, rows[worst], answers[worst][0]
+
+        write = partial(_write, problem, iteration)
+        reasons = write([partial(prompts.criticise, *failure)] * GRADIENTS)
+        mended = write([partial(prompts.mend, *failure, reason) for reason in reasons])
+        reworded = write([partial(_paraphrase, text)])
+        guides = {
+            new: problem.guide_with(new) for new in [text, *map(_bare, mended + reworded)] if new
+        }
+        runners = race(study, STEP, guides, rows, allowed - WRITING_CALLS - size)
+        text = next(runner.name for runner in runners if runner.won)
+    return text
+
+
+def _write(problem: Problem, iteration: int, forms: Sequence[Callable[[int], str]]) -> list[str]:
+    """A sampled reply to each form that fits the window."""
+    ask = partial(problem.study.request, pieces=EXCERPT_PIECES, temperature=TEMPERATURE)
+    requests = [
+        ask(form, TEXT_TOKENS, draw=iteration * GRADIENTS + n) for n, form in enumerate(forms)
+    ]
+    replies = problem.study.caller.generate(STEP, [request for request in requests if request])
+    return [reply.usable for reply in replies if reply.usable]
+
+
+def _paraphrase(text: str, _pieces: int) -> str:
+    return prompts.paraphrase(text)
+
+
+def _bare(reply: str) -> str:
+    """The prompt alone, without "Here is a better prompt:" and the quotes around it."""
+    lead_in = _LEAD_IN.match(reply)
+    text = reply[lead_in.end() if lead_in else 0 :].strip("`* \n")
+    return text[1:-1] if text.count('"') == 2 and text[0] == text[-1] == '"' else text

@@ -1,0 +1,48 @@
+"""Testing a guideline on rows that its learning never saw."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.evidence import Verdict
+from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.learning.lesson import Lesson
+from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.prompt import NO_GUIDE, Guide
+
+
+class TestedLesson(Lesson):
+    """Learns by one method, selects what that gives, and tests it on the course's test rows."""
+
+    @property
+    def plan(self) -> dict[str, int]:
+        arms = 1 if self.methods == {"none"} else 2
+        return super().plan | {"verdict": arms * len(self.course.test)}
+
+    def work(self, study: Study) -> Guideline:
+        guideline = super().work(study)
+        (method,) = self.methods
+        arm = guideline.arm_for(method) or "none"
+        guideline = guideline.changed(selected=arm)
+        if not self.course.test:
+            return guideline
+        verdict = compare(study, "verdict", NO_GUIDE, guideline.guides[arm], self.course.test)
+        return guideline.with_evidence(verdict=verdict)
+
+
+def compare(
+    study: Study, step: str, before: Guide, after: Guide, rows: Sequence[Example]
+) -> Verdict:
+    old, new = study.scores(step, [before, after], rows)
+    study.caller.refuse_silence()
+
+    from lm_eval_longguide.scoring.paired import paired_interval  # SciPy is slow to import.
+
+    gain = paired_interval(new, old, [row.family for row in rows])
+    return Verdict(
+        score=study.goal.name,
+        rows=len(rows),
+        before=fmean(old),
+        after=fmean(new),
+        margin=gain.margin if gain else None,
+    )

@@ -1,0 +1,3 @@
+include: set.yml
+task: alpacaeval_longguide_mg
+longguide_method: mg

@@ -1,0 +1,3 @@
+include: set.yml
+task: alpacaeval_longguide_ocg
+longguide_method: ocg

@@ -1,0 +1,3 @@
+include: set.yml
+task: demo_longguide_general
+longguide_method: general

@@ -1,0 +1,3 @@
+include: set.yml
+task: gsm8k_longguide_general
+longguide_method: general

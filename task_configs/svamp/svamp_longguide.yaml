@@ -1,0 +1,3 @@
+include: set.yml
+task: svamp_longguide
+longguide_method: paper

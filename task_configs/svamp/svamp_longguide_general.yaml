@@ -1,0 +1,3 @@
+include: set.yml
+task: svamp_longguide_general
+longguide_method: general

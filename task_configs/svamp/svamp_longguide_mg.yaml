@@ -1,0 +1,3 @@
+include: set.yml
+task: svamp_longguide_mg
+longguide_method: mg

@@ -1,0 +1,3 @@
+include: wrap.yml
+task: longguide_wrap_none
+longguide_method: none

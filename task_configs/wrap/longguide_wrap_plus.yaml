@@ -1,0 +1,3 @@
+include: wrap.yml
+task: longguide_wrap_plus
+longguide_method: plus

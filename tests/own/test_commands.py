@@ -1,0 +1,169 @@
+"""`longguide learn`, `show`, `apply` and `task`."""
+
+import csv
+import json
+import re
+
+import pytest
+from lm_eval import simple_evaluate
+from lm_eval.tasks import TaskManager
+from owning import COLUMNS, describer, model_options, places, write_csv
+from running import ScriptedLM, record
+from scripted import OCG_MARK, Http
+
+from lm_eval_longguide import load
+from lm_eval_longguide.errors import DataError
+
+
+def numbers(prompts):
+    return {int(number) for prompt in prompts for number in re.findall(r"lace (\d+)", prompt)}
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+@pytest.mark.parametrize("method", ["plus", "paper", "MG-OCG"])
+def test_the_verdict_is_on_rows_that_learning_never_saw(longguide, examples, model, server, method):
+    planned = longguide("learn", examples, *COLUMNS, "--method", method, "--dry-run")
+    assert not server.requests
+    said = longguide("learn", examples, *COLUMNS, *model, "--method", method)
+    assert "On 15 rows that learning never saw" in said
+    assert "100.00 with it" in said
+    assert "the guideline helps" in said
+    assert f"Calls: {len(server.requests)} paid for" in said
+    assert len(server.requests) <= int(re.search(r"In all: up to (\d+)", planned)[1])
+    learning, verdict = numbers(server.prompts()[:-30]), numbers(server.prompts()[-30:])
+    assert (len(verdict), learning & verdict) == (15, set())
+
+
+def test_few_rows_learn_and_give_no_verdict(longguide, tmp_path, model):
+    few = write_csv(tmp_path / "few.csv", places(20))
+    assert "too few to tell" in longguide("learn", few, *COLUMNS, *model)
+    assert load("guide.json").provenance.train_rows == 20
+    assert "too few to tell" in longguide("learn", few, *COLUMNS, *model, "--test-size", "3")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--max-calls", "5"], "--max-calls allows 5"),
+        (["--method", "papr"], "Did you mean 'paper'"),
+        (["--select-by", "accuracy", "--output", "facts", "--input", "facts"], "both an input"),
+        (["--select-by", "best"], "--select-by"),
+        (["--output", "txt"], "Its columns are 'facts', 'text'"),
+        (["--out", "places.csv"], "one of the input files"),
+        (["--test-size", "45"], "none is left"),
+        (["--model", "no-such-backend"], "Cannot start"),
+        (["--model_args", "sk-secret"], "takes key=value pairs or a JSON object.\n"),
+    ],
+)
+def test_bad_input_costs_no_call(longguide, examples, model, server, options, message):
+    assert message in longguide("learn", examples, *COLUMNS, *model, *options, fails=True)
+    assert not server.requests
+
+
+def test_customising_reaches_the_prompts(longguide, examples, model, server):
+    own = ["--pool", "clarity,Brevity", "--pool-add", "Tone", "--constraint", "Name no {price}."]
+    longguide("learn", examples, *COLUMNS, *model, "--method", "paper", *own, "--select-by", "chrF")
+    guideline = load("guide.json")
+    assert [metric.name for metric in guideline.evidence.metrics] == ["Brevity", "Clarity", "Tone"]
+    assert not server.prompts("select")
+    assert all(p.endswith("Name no {price}.\n\nOutput:") for p in server.prompts("answer"))
+    assert guideline.evidence.verdict.score == guideline.provenance.selected_by == "chrf"
+
+
+def test_an_edit_is_honoured_and_never_overwritten_unasked(longguide, guide, examples, model, home):
+    again = ["learn", examples, *COLUMNS, *model, "--method", "none", "--test-size", "0"]
+    guide.write_text(guide.read_text().replace(OCG_MARK, "Mine, with"))
+    assert "Mine, with" in longguide("show", guide, "--input", "place 1")
+    assert "Edited since" in longguide("show", guide)
+    assert "--overwrite" in longguide(*again, fails=True)
+    longguide(*again, "--overwrite")
+    assert ["Mine, with" in kept.read_text() for kept in home.glob("replaced/*")] == [True]
+
+
+def test_show_exports_what_apply_sends(longguide, examples, model, server, tmp_path):
+    framing = ["--num_fewshot", "2", "--system_instruction", "Be kind.", "--test-size", "0"]
+    longguide("learn", examples, *COLUMNS, *model, *framing)
+    new = write_csv(tmp_path / "new.csv", [{"facts": "place 99 {{ x }}"}])
+    longguide("apply", "guide.json", new, *model)
+    shown = longguide("show", "guide.json", "--input", "place 99 {{ x }}", "--format", "messages")
+    sent = [
+        {key: turn[key] for key in ("role", "content")} for turn in server.requests[-1]["messages"]
+    ]
+    assert json.loads(shown) == sent
+    assert len(sent) == 6
+
+
+def test_apply_writes_every_row_in_order(longguide, guide, model, server, tmp_path):
+    rows = [{"id": n, "Facts": f"place {n % 20}" if n != 3 else ""} for n in range(40)]
+    (tmp_path / "new.json").write_text(json.dumps(rows))
+    longguide("apply", guide, "new.json", *model)
+    expected = [row | {"answer": f"Place {row['id'] % 20} is a café."} for row in rows]
+    expected[3]["answer"] = None
+    assert lines(tmp_path / "answers.jsonl") == expected
+    assert len(server.requests) == 20
+    assert "skipped 1 without an input: row 4" in longguide.log
+    assert not list(tmp_path.glob("answers.jsonl.*"))
+
+
+def test_apply_overwrites_nothing_unasked(longguide, guide, model, server, tmp_path):
+    old = write_csv(tmp_path / "old.csv", [{"facts": "place 1", "Answer": "mine"}])
+    apply = ["apply", guide, old, *model]
+    assert "--answer-column" in longguide(*apply, fails=True)
+    assert "input files" in longguide(*apply, "--overwrite", "--out", old, fails=True)
+    assert not server.requests
+    longguide(*apply, "--answer-column", "new")
+    assert "exists" in longguide(*apply, "--answer-column", "new", fails=True)
+    assert lines(tmp_path / "answers.jsonl")[0]["Answer"] == "mine"
+
+
+def test_a_spreadsheet_gets_no_formula(longguide, guide, model, server, tmp_path):
+    server.script.replies["answer"] = "=1+1"
+    new = write_csv(tmp_path / "new.csv", [{"facts": "@place", "n": "-5"}])
+    longguide("apply", guide, new, *model, "--out", "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        assert list(csv.reader(file))[1] == ["'@place", "-5", "'=1+1"]
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_apply_resumes_with_the_same_model_only(
+    longguide, guide, examples, server, tmp_path, swapped
+):
+    apply = ["apply", guide, examples, *model_options(server, num_concurrent=1, max_retries=1)]
+    answer = server.script.replies["answer"]
+    server.script.replies["answer"] = lambda p, _: Http({}, 500) if "place 30," in p else answer(p)
+    assert "HTTP 500" in longguide(*apply, fails=True)
+    server.requests.clear()
+    server.script.replies["answer"] = "Another model." if swapped else answer
+    if swapped:
+        assert "--no-reuse" in longguide(*apply, fails=True)
+        longguide(*apply, "--no-reuse")
+    else:
+        longguide(*apply)
+        assert len(server.requests) == 45 - 28 + 1
+    expected = ["Another model." if swapped else row["text"] for row in places(45)]
+    assert [row["answer"] for row in lines(tmp_path / "answers.jsonl")] == expected
+
+
+def test_the_file_runs_as_a_task_on_the_rows_that_learn_kept_aside(
+    longguide, examples, model, server, tmp_path
+):
+    def run(**metadata):
+        manager = TaskManager(
+            include_path=str(tmp_path / "tasks"), include_defaults=False, metadata=metadata
+        )
+        lm = ScriptedLM(describer())
+        return lm, simple_evaluate(lm, tasks=["places_longguide"], task_manager=manager)
+
+    longguide("learn", examples, *COLUMNS, *model, "--method", "ocg")
+    longguide("task", examples, *COLUMNS)
+    lm, results = run(longguide_guidelines="guide.json")
+    assert numbers(lm.prompts) == numbers(server.prompts())
+    assert results["results"]["places_longguide"]["rougeL,none"] == 100
+    assert record(run()[1], "places_longguide")["selected"] == "ocg"
+
+    longguide("task", examples, *COLUMNS, "--test-size", "30", "--overwrite")
+    with pytest.raises(DataError, match="learned from 15 of the rows"):
+        run(longguide_guidelines="guide.json")

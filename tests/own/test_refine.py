@@ -1,0 +1,102 @@
+"""`longguide refine`, on a model that one planted phrase improves."""
+
+import json
+import re
+
+import pytest
+from owning import COLUMNS, describer, model_options
+from running import ScriptedLM, evaluate, record
+from scripted import OCG_MARK, Http
+
+from lm_eval_longguide import build_prompt, load
+
+PLANTED = "Skip the preamble."
+OPTIMIZERS = pytest.mark.parametrize("optimizer", ["apo", "gepa"])
+
+
+def plant(server, helps=lambda prompt: True):
+    """One proposal in two holds the phrase."""
+    guided, bare = describer("place"), describer("never")
+
+    def propose(prompt, seed):
+        return f"Here is a better prompt:\n{PLANTED}" if seed % 2 else f"Try harder, take {seed}."
+
+    server.script.replies = {
+        "answer": lambda p, _: (guided if PLANTED in p and helps(p) else bare)(p),
+        "mend": propose,
+        "paraphrase": "Do your best.",
+        "criticise": lambda _, seed: f"It lets the model ramble, take {seed}.",
+        "reflect": lambda prompt, seed: f"```\n{propose(prompt, seed).splitlines()[-1]}\n```",
+    }
+
+
+@OPTIMIZERS
+@pytest.mark.parametrize("budget", [60, 200])
+def test_it_finds_the_planted_phrase_within_its_budget(
+    longguide, guide, examples, model, server, optimizer, budget
+):
+    plant(server)
+    said = longguide(
+        "refine", guide, examples, *model, "--method", optimizer, "--max-calls", budget
+    )
+    refined = load("guide.refined.json")
+    assert "Saved the new text" in said
+    assert (refined.selected, refined.refined.text) == ("refined", PLANTED)
+    assert OCG_MARK not in build_prompt(refined, "place 1")
+    assert 0 < len(server.requests) <= budget
+
+
+@OPTIMIZERS
+def test_a_text_that_wins_only_on_the_optimizers_rows_is_not_kept(
+    longguide, guide, examples, model, server, optimizer
+):
+    refine = ["refine", guide, examples, *model, "--method", optimizer, "--max-calls", "90"]
+    plant(server)
+    longguide(*refine)
+    checked = 2 * load("guide.refined.json").evidence.refinement.rows
+    rows = [set(re.findall(r"place \d+,", prompt)) for prompt in server.prompts()]
+    seen, unseen = set().union(*rows[:-checked]), set().union(*rows[-checked:])
+    assert not seen & unseen
+
+    plant(server, helps=lambda prompt: any(row in prompt for row in seen))
+    assert "Saved the original" in longguide(*refine)
+    assert load("guide.refined.json").sha256 == load(guide).sha256
+
+
+@OPTIMIZERS
+def test_it_resumes_and_ends_the_same(longguide, guide, examples, server, optimizer):
+    model = model_options(server, max_retries=1)
+    refine = ["refine", guide, examples, *model, "--method", optimizer, "--max-calls", "120"]
+    plant(server)
+    longguide(*refine, "--out", "whole.json")
+    whole, working = len(server.requests), server.script
+    server.requests.clear()
+    server.script = lambda *call: Http({}, 500) if len(server.requests) > 40 else working(*call)
+    moved = [*refine, "--model_args", "model=other", "--reuse"]
+    assert "HTTP 500" in longguide(*moved, fails=True)
+    server.script, server.requests = working, []
+    longguide(*moved)
+    assert len(server.requests) <= whole - 40 + 16
+    assert load("guide.refined.json").sha256 == load("whole.json").sha256
+
+
+def test_a_bare_instruction_is_the_baseline(longguide, examples, model, server):
+    longguide("learn", examples, *COLUMNS, *model, "--method", "none", "--test-size", "0")
+    plant(server)
+    longguide("refine", "guide.json", examples, *model, "--max-calls", "90")
+    assert build_prompt(load("guide.refined.json"), "x") == f"{PLANTED}\n\nInput:\nx\n\nOutput:"
+
+
+def test_a_tasks_guideline_needs_no_file_and_the_task_loads_the_result(
+    longguide, home, server, tmp_path
+):
+    evaluate(ScriptedLM(), "demo_longguide_ocg")
+    (file,) = home.glob("guidelines/*/demo.json")
+    plant(server)
+    server.script.replies["answer"] = lambda p, _: "Replaced the" if PLANTED in p else "No"
+    out = tmp_path / "out.json"
+    longguide("refine", file, *model_options(server), "--max-calls", "90", "--out", out)
+    assert json.loads(out.read_bytes())["refined"]["arm"] == "ocg"
+    lm = ScriptedLM()
+    assert record(evaluate(lm, settings={"guidelines": str(out)}))["guideline"] == PLANTED
+    assert all(PLANTED in prompt for prompt in lm.prompts)

@@ -1,0 +1,155 @@
+"""Files as people save them."""
+
+import csv
+import io
+import json
+
+import openpyxl
+import pyarrow
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from lm_eval_longguide.data import tables
+from lm_eval_longguide.data.columns import Columns
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.data.own import OwnFile, split
+from lm_eval_longguide.errors import DataError
+
+HEADER = ["facts", "text"]
+ROWS = [
+    ["a café, by the river; cheap", 'It is "cheap", they say.\nGo there.'],
+    ["£5 a head", 5],
+    ["NA", "null"],
+    ["£5 a head", "Five pounds."],
+]
+CLEAN = {
+    Example("a café, by the river; cheap", ('It is "cheap", they say.\nGo there.',)),
+    Example("£5 a head", ("5", "Five pounds.")),
+    Example("NA", ("null",)),
+}
+
+
+def read(path, inputs=("facts",), **options):
+    columns = Columns(inputs=inputs, output="text")
+    return set(OwnFile(file=path, columns=columns, **options).splits().train)
+
+
+def delimited(rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [HEADER, *ROWS],
+        [["Places, as of May"], [], [" Facts", "TEXT "], [], *ROWS, ["", ""]],
+        [HEADER, *[[a, str(b).replace("\n", "\r\n")] for a, b in ROWS[:2]], HEADER, *ROWS[2:]],
+    ],
+    ids=["clean", "titled", "joined"],
+)
+def test_delimited_text(tmp_path, rows, delimiter, encoding):
+    (tmp_path / "a.CSV").write_bytes(delimited(rows, delimiter).encode(encoding))
+    assert read(tmp_path / "a.CSV") == CLEAN
+
+
+def test_the_other_formats(tmp_path):
+    records = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+    (tmp_path / "a.json").write_text(json.dumps({"version": 1, "data": records}))
+    (tmp_path / "a.jsonl").write_text("\r\n\r\n".join(map(json.dumps, records)))
+    texts = [{key: str(value) for key, value in record.items()} for record in records]
+    parquet.write_table(pyarrow.Table.from_pylist(texts), tmp_path / "a.parquet")
+    workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=[["Title"], [], HEADER, *ROWS])
+    for suffix in ("json", "jsonl", "parquet", "xlsx"):
+        assert read(tmp_path / f"a.{suffix}") == CLEAN, suffix
+
+
+def test_several_inputs_and_a_list_of_references(tmp_path):
+    row = {"Name": "Aromi", "tags": ["pub", "cheap"], "note": None, "text": ["One.", "Two."]}
+    (tmp_path / "a.jsonl").write_text(json.dumps(row))
+    assert read(tmp_path / "a.jsonl", ("name", "note", "tags")) == {
+        Example("name: Aromi\ntags: pub, cheap", ("One.", "Two."))
+    }
+
+
+def test_skipped_rows_are_counted_and_named(tmp_path, logged):
+    (tmp_path / "a.csv").write_text("facts,text\na,b\n\nc,\n,d\n")
+    assert len(read(tmp_path / "a.csv")) == 1
+    assert "skipped 2 without an input or a reference: row 4, 5" in logged()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "Title\nfact,text\na,b\n", "no column 'facts'. Its columns are 'fact', 'text'"),
+        ("a.json", '[{"x": 1, "text": 2}]', "no column 'facts'. Its columns are 'x', 'text'"),
+        ("a.csv", 'facts,text\na,"b\nc,d\n', "up to line 3"),
+        ("a.csv", "facts,text\na,b\nc,d,e\n", "row 3, has 3 cells"),
+        ("a.csv", "facts,facts,text\na,b,c\n", "two columns named 'facts'"),
+        ("a.csv", "Facts,FACTS,text\na,b,c\n", "could be 'Facts', 'FACTS'"),
+        ("a.csv", "facts,text\n", "no rows"),
+        ("a.csv", "", "no rows"),
+        ("a.csv", "facts,text\na,\n", "No row"),
+        ("a.jsonl", '{"facts": 1}\n{"facts', "line 2"),
+        ("a.json", "[[1]]", "not an object"),
+        ("a.json", "[" * 100_000, "Cannot read"),
+        ("a.xlsx", "not a workbook", "Cannot read"),
+        ("a.parquet", "not a table", "Cannot read"),
+        ("a.docx", "", "must end in"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(DataError, match=message) as caught:
+        read(tmp_path / name)
+    assert name in str(caught.value)
+
+
+def test_what_is_ambiguous_takes_an_option(tmp_path):
+    book = workbook(tmp_path / "a.xlsx", old=[HEADER, ["x", "y"]], new=[HEADER, *ROWS])
+    with pytest.raises(DataError, match="--sheet"):
+        read(book)
+    assert read(book, sheet="New") == CLEAN
+    russian = "facts;text\nСъешь же ещё этих мягких булок;да выпей же чаю\n"
+    (tmp_path / "a.csv").write_bytes(russian.encode("cp1251"))
+    with pytest.raises(DataError, match="--encoding"):
+        read(tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv", encoding="cp1251").pop().references == ("да выпей же чаю",)
+
+
+def test_limits(tmp_path, monkeypatch):
+    book = workbook(
+        tmp_path / "a.xlsx", data=[HEADER, *[["a" * 3000 + str(n), "b"] for n in range(99)]]
+    )
+    monkeypatch.setattr(tables, "MOST_ROWS", 10)
+    with pytest.raises(DataError, match="limit of 10 rows"):
+        read(book)
+    monkeypatch.setattr(tables, "MOST_BYTES", 2 * book.stat().st_size)
+    with pytest.raises(DataError, match=r"limit of \d+ MB"):
+        read(book)
+
+
+@given(st.integers(1, 300), st.randoms())
+def test_the_rows_kept_aside_do_not_depend_on_their_order(count, rng):
+    rows = [Example(f"input {n}", ("r",)) for n in range(count)]
+    train, test = split(rows, None, None)
+    assert (train, test) == split(rng.sample(rows, count), None, None)
+    assert sorted(train + test, key=str) == sorted(rows, key=str)
+    assert len(test) <= 100
+    assert (len(train) >= 20 and len(test) >= 10) if count >= 30 else not test
