@@ -76,11 +76,13 @@ class Provenance(Part):
     departures: tuple[str, ...] = ()
     """From the usual way to learn, in words."""
     sha256: str = ""
-    """Of the guideline as it was learned, so that an edit shows."""
+    """Of the guideline and its framing as they were learned, so that an edit shows."""
     train_rows: int = 0
     train_sha256: str = ""
     train_marks: str = ""
     """A short hash of each input that learning saw, so that no test can be given one."""
+    test_marks: str = ""
+    """The same for the verdict's rows, so that no optimizer is given one."""
     rows_set_aside: int = 0
     calls: dict[str, int] = {}
     """The replies that each step needed, whether paid for or found in the store."""

@@ -105,9 +105,13 @@ class Guideline(Part):
         return fingerprint(self.model_dump(include=parts, exclude_defaults=True))
 
     @property
+    def seal(self) -> str:
+        return fingerprint([self.sha256, self.framing.model_dump(exclude_defaults=True)])
+
+    @property
     def edited(self) -> bool:
         """A file that was never learned counts as edited."""
-        return self.sha256 != self.provenance.sha256
+        return self.seal != self.provenance.sha256
 
     def arm_for(self, method: Method) -> Arm | None:
         """The arm that a task of this method uses, if this guideline holds it."""

@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from lm_eval_longguide.errors import SettingsError, first_problem, nearest
 
 PREFIX = "longguide_"
+_WRITING, _CHOOSING = ("without", "pool", "pool_add", "constraints"), ("select_by", "source")
+LEARNING_KEYS = tuple(PREFIX + name for name in _WRITING + _CHOOSING)
 
 Part = Literal["scores", "words", "sentences"]
 Extra = Literal["bertscore", "judge", "win_rate"]
@@ -97,8 +99,7 @@ class Settings(BaseModel):
             )
         if self.reselect and not self.guidelines:
             raise ValueError("longguide_reselect: name the guideline with longguide_guidelines.")
-        choosing = () if self.reselect else ("select_by", "source")
-        for name in ("without", "pool", "pool_add", "constraints", *choosing):
+        for name in _WRITING if self.reselect else _WRITING + _CHOOSING:
             if self.guidelines and getattr(self, name) != Settings.model_fields[name].default:
                 raise ValueError(
                     f"{PREFIX}{name} changes learning, and longguide_guidelines skips it. Drop one."

@@ -63,12 +63,14 @@ def run(arguments: Namespace) -> None:
 
     framing = guideline.framing
     speech = framing.model_copy(update={"max_tokens": framing.max_tokens or USUAL_CAP})
-    model = options.model_of(arguments, guideline.prompt, speech)
+    model = options.model_of(arguments, guideline.prompt, speech, guideline.provenance.model)
     kept = out.with_name(f"{out.name}.longguide-replies")
     replies = answer_all(guideline, arm, list(inputs.values()), model, kept, arguments.reuse)
-    answers = {number: reply.text for number, reply in zip(inputs, replies, strict=True)}
+    answers = {n: reply.text for n, reply in zip(inputs, replies, strict=True) if reply.text}
+    name_skipped(str(out), [n for n in inputs if n not in answers], "an answer from the model")
     column = taken[0] if taken else arguments.answer_column
     rows = [row | {column: answers.get(number)} for number, row in table.rows.items()]
     write_whole(out, write(list(dict.fromkeys([*table.columns, column])), rows))
-    shutil.rmtree(kept, ignore_errors=True)
+    if len(answers) == len(inputs):  # Else a second run can still use them.
+        shutil.rmtree(kept, ignore_errors=True)
     log.info("Wrote %d answers to %s", len(answers), out)

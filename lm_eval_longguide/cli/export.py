@@ -18,25 +18,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from lm_eval_longguide.report.errors import ReportError
     from lm_eval_longguide.report.names import short_name
-    from lm_eval_longguide.report.results import ResultsReader
+    from lm_eval_longguide.report.results import logged_answers
     from lm_eval_longguide.store.output import prepare, write_whole
 
-    reader = ResultsReader("rougeL")  # Unlike the win rate, every run has it.
-    runs = reader.read(arguments.results)
-    chosen = [run for run in runs if arguments.task in (None, run.task)]
-    if len(chosen) != 1:
-        held = ", ".join(f"{run.task} in {run.file.path.name}" for run in chosen or runs)
-        raise ReportError(f"Name one results file and one --task. There are: {held}.")
-    (run,) = chosen
-    if run.samples is None:
-        raise ReportError(f"{run.task} has no answers on file: run lm_eval with --log_samples.")
-    generator = f"{short_name(run.record.model)}-{run.task}".replace("/", "__")
+    task, record, samples = logged_answers(arguments.results, arguments.task)
+    generator = f"{short_name(record.model)}-{task}".replace("/", "__")
     rows = [
         {"instruction": row.input, "output": answer, "generator": generator}
-        for row, answer in zip(run.samples.rows, run.samples.answers, strict=True)
+        for row, answer in zip(samples.rows, samples.answers, strict=True)
     ]
-    prepare(arguments.out, reader.files_read, overwrite=arguments.overwrite)
+    prepare(arguments.out, arguments.results, overwrite=arguments.overwrite)
     write_whole(arguments.out, json.dumps(rows, indent=2) + "\n")
     log.info("Wrote %d answers to %s", len(rows), arguments.out)

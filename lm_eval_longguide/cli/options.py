@@ -73,7 +73,6 @@ def add_model(parser: ArgumentParser) -> None:
     model.add_argument(
         "--apply_chat_template",
         action=BooleanOptionalAction,
-        default=True,
         help="on wherever the model has one",
     )
     model.add_argument(
@@ -104,7 +103,9 @@ def own_file_of(arguments: Namespace, usual: "Columns | None" = None) -> "OwnFil
     )
 
 
-def model_of(arguments: Namespace, layout: "Layout", speech: "Speech") -> "Model":
+def model_of(
+    arguments: Namespace, layout: "Layout", speech: "Speech", learned_by: object = None
+) -> "Model":
     from lm_eval_longguide.errors import SettingsError
 
     if not arguments.model:
@@ -115,5 +116,8 @@ def model_of(arguments: Namespace, layout: "Layout", speech: "Speech") -> "Model
     model_args = read_pairs("--model_args", arguments.model_args)
     gen_kwargs = read_pairs("--gen_kwargs", arguments.gen_kwargs)
     backend = start_backend(arguments.model, model_args, arguments.batch_size, arguments.device)
-    speech = speech.model_copy(update={"chat_template": arguments.apply_chat_template})
+    chats = arguments.apply_chat_template
+    if chats is None:  # A model that learned without its template goes on without it.
+        chats = speech.chat_template or backend.identity.public != learned_by
+    speech = speech.model_copy(update={"chat_template": chats})
     return model_on(backend, speech, layout.input_label, gen_kwargs)

@@ -20,7 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=["guideline", "instruction"],
         help="what to rewrite (default: the guideline, if there is one)",
     )
-    parser.add_argument("--max-calls", type=options.count, metavar="N", help="the budget (500)")
+    parser.add_argument(
+        "--max-calls", type=options.count, default=500, metavar="N", help="the budget (500)"
+    )
     parser.add_argument(
         "--out", type=options.path, metavar="FILE", help="default: <guideline>.refined.json"
     )
@@ -30,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from lm_eval_longguide.cli.summary import gain, guideline_lines
-    from lm_eval_longguide.data.examples import unseen
+    from lm_eval_longguide.data.examples import input_mark, unseen
     from lm_eval_longguide.learning.lesson import Course
     from lm_eval_longguide.learning.own import learn_one, token_cap
     from lm_eval_longguide.learning.refine.refinement import Refinement
@@ -50,11 +52,12 @@ def run(arguments: Namespace) -> None:
     prepare_guideline(out, inputs, overwrite=arguments.overwrite)
     goal = goal_again(settings.select_by, original.provenance.selected_by)
     # The test rows stay out of it altogether, so that they can still judge the result.
-    train = unseen(splits.train, splits.test)
+    tested = set(original.provenance.test_marks.split())
+    train = [row for row in unseen(splits.train, splits.test) if input_mark(row) not in tested]
     course = Course(original.set, original.prompt, train, (), settings, goal, original, columns)
     cap = original.framing.max_tokens or token_cap(course)
     speech = original.framing.model_copy(update={"max_tokens": cap})
-    model = options.model_of(arguments, course.layout, speech)
+    model = options.model_of(arguments, course.layout, speech, original.provenance.model)
     lesson = Refinement(course, model, arguments.method, arguments.part)
     guideline = learn_one(lesson)
     replace_guideline(guideline, out)

@@ -1,8 +1,8 @@
 """Files of rows, as people and programs save them."""
 
 import csv
-import io
 import json
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
-import clevercsv
 import python_calamine
 
 from lm_eval_longguide.errors import DataError
+from lm_eval_longguide.log import log
 
 MOST_BYTES = 500 * 2**20
 """Of a file, and of what a compressed one unpacks to."""
@@ -23,7 +23,9 @@ MOST_CELL_CHARACTERS = 1_000_000
 MOST_ROWS_ABOVE_HEADER = 50
 # Given more code pages to choose from, the library takes Western text for Czech or Japanese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SNIFFED_CHARACTERS = 30_000
+_MOST_HEADER_CHARACTERS = 100_000
+_LONGEST_NAME = 60
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 Row = dict[str, Any]
 Numbered = Iterable[tuple[int, Any]]
@@ -88,21 +90,46 @@ def _text(reading: _Reading) -> str:
             f"{reading.path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or name "
             "its encoding with --encoding."
         )
+    if text.encoding == "cp1252":
+        log.warning(
+            "%s is not UTF-8. Reading it as Windows-1252; --encoding names another", reading.path
+        )
     return str(text).removeprefix("\ufeff")
 
 
 def _delimited(reading: _Reading) -> Table:
-    text = _text(reading)
-    dialect = clevercsv.Sniffer().sniff(text[:_SNIFFED_CHARACTERS], delimiters=list(",;\t|"))
-    delimiter = "\t" if reading.path.suffix.lower() == ".tsv" else dialect and dialect.delimiter
+    """The separator is the one under which the user's columns appear."""
+    text, first_error = _text(reading), None
     csv.field_size_limit(max(csv.field_size_limit(), MOST_CELL_CHARACTERS))
+    separators = "\t,;|" if reading.path.suffix.lower() == ".tsv" else ",;\t|"
+    top = [
+        line[:_MOST_HEADER_CHARACTERS] for line in islice(_lines(text), 2 * MOST_ROWS_ABOVE_HEADER)
+    ]
+    fits = {
+        separator: max(
+            (
+                _likeness(cells, reading.wanted)
+                for line in top
+                for cells in _cells([line], separator)
+            ),
+            default=(0, 0),
+        )
+        for separator in (separators if reading.wanted else separators[0])
+    }
+    # Only the header of a single column fits several.
+    for separator in (separator for separator in fits if fits[separator] == max(fits.values())):
+        try:
+            return _separated_by(separator, text, reading)
+        except DataError as error:
+            first_error = first_error or error
+    raise first_error or AssertionError
+
+
+def _separated_by(separator: str, text: str, reading: _Reading) -> Table:
     # Strict, or a quote that is never closed would swallow the rows after it.
-    rows = csv.reader(
-        io.StringIO(text, newline=""),
-        delimiter=delimiter or ",",
-        skipinitialspace=True,
-        strict=True,
-    )
+    rows = _cells(_lines(text), separator, strict=True)
+    if separator == "\t" and '"' in text and _is_plain_tsv(text):
+        rows = _cells(_lines(text), separator, quoting=csv.QUOTE_NONE)
     try:
         return _from_grid(reading, enumerate(rows, 1))
     except csv.Error as error:
@@ -110,6 +137,25 @@ def _delimited(reading: _Reading) -> Table:
             f"Cannot read {reading.path} up to line {rows.line_num}: {error}. A cell that holds a "
             "quote must be quoted, with its own quotes doubled."
         ) from None
+
+
+def _is_plain_tsv(text: str) -> bool:
+    """Whether each line is a row, whose quotes are then the text's own, as in a translation."""
+    lines = [line for line in _lines(text) if line.strip()]
+    if len({line.count("\t") for line in lines}) > 1 or "\t" not in lines[0]:
+        return False
+    try:
+        return sum(1 for _ in _cells(lines, "\t", strict=True)) < len(lines)
+    except csv.Error:
+        return True
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in _LINE.finditer(text))
+
+
+def _cells(lines: Iterable[str], separator: str, **options: Any) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
 
 
 def _workbook(reading: _Reading) -> Table:
@@ -157,7 +203,7 @@ def _json(reading: _Reading) -> Table:
 
 def _json_lines(reading: _Reading) -> Table:
     def records() -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(io.StringIO(_text(reading), newline=None), 1):
+        for number, line in enumerate(_lines(_text(reading)), 1):
             try:
                 yield number, json.loads(line) if line.strip() else None
             except json.JSONDecodeError as error:
@@ -188,7 +234,8 @@ def _from_grid(reading: _Reading, grid: Numbered) -> Table:
         raise DataError(f"{path} has no rows.")
     start = next((i for i, (_, row) in enumerate(top) if _is_header(row, reading.wanted)), None)
     if start is None:
-        names = max(([str(c).strip() for c in row if not is_blank(c)] for _, row in top), key=len)
+        likeliest = max((cells for _, cells in top), key=lambda c: _likeness(c, reading.wanted))
+        names = [str(cell).strip() for cell in likeliest if not is_blank(cell)]
         missing = next(name for name in reading.wanted if not _is_header(names, [name]))
         raise _no_column(path, missing, names)
     header = top[start][1]
@@ -235,6 +282,13 @@ def is_blank(cell: object) -> bool:
 
 def _is_header(cells: Sequence[Any], wanted: Sequence[str]) -> bool:
     return all(any(_same(str(cell), name) for cell in cells) for name in wanted)
+
+
+def _likeness(cells: Sequence[Any], wanted: Sequence[str]) -> tuple[int, int]:
+    """How much a row looks like the header: by the names it has, then by its shape."""
+    short = all(len(str(cell)) <= _LONGEST_NAME for cell in cells)
+    found = sum(_is_header(cells, [name]) for name in wanted)
+    return found, len(cells) if found else short and len(cells) > 1
 
 
 def _same(one: str, other: str) -> bool:

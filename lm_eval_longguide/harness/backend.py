@@ -16,6 +16,7 @@ from lm_eval_longguide.errors import ModelError, RejectedError
 from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.endings import watch_endings
 from lm_eval_longguide.harness.identity import identify
+from lm_eval_longguide.harness.redaction import hide_keys_of
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.model import WAVES
 
@@ -48,6 +49,10 @@ class Backend:
         self.identity = identify(evaluation, self.lm, self.is_kind("HFLM", "VLLM", "SGLangLM"))
         if self.is_api:
             watch_endings(self.lm)
+            try:
+                hide_keys_of(self.lm)
+            except ValueError as error:  # The backend finds no key.
+                raise ModelError(str(error)) from None
 
     def is_kind(self, *class_names: str) -> bool:
         """By name, since importing a backend's class may import torch or vLLM."""

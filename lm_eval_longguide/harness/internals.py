@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     from lm_eval.tasks._yaml_loader import load_yaml
 
     return dict(load_yaml(path, resolve_func=False))
+
+
+def with_own_config(task: Any) -> Any:
+    task._config = copy(task._config)
+    return task
 
 
 def filtered(task: Any, instance: Any) -> Any:

@@ -162,9 +162,12 @@ class HarnessModel:
 def _answer_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:
     """Spell the decoding so that every backend takes it the same way."""
     kwargs = dict(given)
-    for alias in _CAP_ALIASES:
-        kwargs["max_gen_toks"] = int(kwargs.pop(alias, kwargs["max_gen_toks"]))
-    temperature = float(kwargs.get("temperature", 0.0))
+    try:
+        for alias in _CAP_ALIASES:
+            kwargs["max_gen_toks"] = int(kwargs.pop(alias, kwargs["max_gen_toks"]))
+        temperature = float(kwargs.get("temperature", 0.0))
+    except (TypeError, ValueError):
+        raise SettingsError("--gen_kwargs: max_gen_toks and temperature take numbers.") from None
     kwargs["do_sample"] = kwargs.get("do_sample", temperature > 0)
     kwargs["temperature"] = (temperature or 1.0) if kwargs["do_sample"] else 0.0
     until = kwargs.get("until") or []

@@ -17,7 +17,7 @@ from lm_eval_longguide.harness.discovery import TASK_FOLDER
 from lm_eval_longguide.learning.lesson import Course
 from lm_eval_longguide.prompt import Layout
 from lm_eval_longguide.scoring.goal import goal_again
-from lm_eval_longguide.settings import Settings, read_settings
+from lm_eval_longguide.settings import LEARNING_KEYS, Settings, read_settings
 from lm_eval_longguide.store.files import load_guideline
 from lm_eval_longguide.store.home import store_home
 
@@ -84,7 +84,10 @@ def task_settings(config: Mapping[str, Any], *, pairwise: bool = False) -> Setti
         for key, value in config.items()
         if key.startswith("longguide") and key not in _OwnKeys.model_fields
     }
-    return read_settings(beside | (config.get("metadata") or {}), pairwise=pairwise)
+    metadata = config.get("metadata") or {}
+    if metadata.get("longguide_guidelines"):  # How the task would learn is then beside the point.
+        beside = {key: value for key, value in beside.items() if key not in LEARNING_KEYS}
+    return read_settings(beside | metadata, pairwise=pairwise)
 
 
 def load_for(settings: Settings, set_name: str, method: Method) -> Guideline | None:

@@ -2,7 +2,9 @@
 
 import random
 from collections.abc import Mapping
+from copy import copy
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from lm_eval.api.instance import Instance
@@ -45,10 +47,15 @@ class WrapTask(GuidedTask):
         self.method = TypeAdapter(Method).validate_python(config["longguide_method"])
         base = internals.task_config(self._base)
         split = _training_split(self._base, base)
-        loaded = load_for(settings, set_name(self._base), self.method)
+        # Not the task's bare name: a set of ours can have that too, with another prompt.
+        name = set_name(f"wrap_{Path(self._base).name}")
+        loaded = load_for(settings, name, self.method)
         super().__init__(config=base | {"task": config["task"], "task_alias": None})
         self.config.metadata = public_metadata(base) | public_metadata(config)
         self.config.metadata["version"] = base["metadata"].get("version")
+
+        # --predict_only will replace this task's metrics, and selection still needs them.
+        self._scorer = internals.with_own_config(copy(self))
 
         docs = self.dataset[split]
         docs = self.config.process_docs(docs) if self.config.process_docs else docs
@@ -63,7 +70,7 @@ class WrapTask(GuidedTask):
         instruction = (described.pop() or "").strip() if len(described) == 1 else ""
         layout = Layout(instruction=instruction, input_label="", cue="")
         self.course = Course(
-            name=set_name(self._base),
+            name=name,
             layout=layout_for(layout, settings, loaded),
             train=list(self._docs),
             test=[self._example(doc) for doc in self.eval_docs],
@@ -152,7 +159,7 @@ class WrapTask(GuidedTask):
 
     def _own_scores(self, answer: str, row: Example) -> dict[str, Any]:
         asked = Instance("generate_until", self._docs[row], ("", {}), 0, resps=[answer])
-        return dict(self.process_results(asked.doc, [internals.filtered(self, asked)]))
+        return dict(self._scorer.process_results(asked.doc, [internals.filtered(self, asked)]))
 
 
 def _base_name(settings: Settings) -> str:

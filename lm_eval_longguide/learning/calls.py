@@ -63,7 +63,8 @@ class Caller:
         self._needed: dict[str, dict[str, int]] = defaultdict(dict)
         """For each step, its requests and their characters. Steps can share a request."""
         self._paid: set[str] = set()
-        self._heard_text = False
+        self._accepted: Request | None = None
+        """The latest request that got a text."""
 
     @property
     def asked(self) -> int:
@@ -135,12 +136,13 @@ class Caller:
         return [self._replies[key] for key in keys]
 
     def refuse_silence(self, after: int = 1) -> None:
-        if len(self._replies) >= after and not self._heard_text:
+        if len(self._replies) >= after and not self._accepted:
             raise ModelError(ALL_EMPTY)
 
     def _complete(self, step: str, chunk: dict[str, Request], *, planned: bool) -> bool:
         """Get the chunk's replies, and say whether the model was needed."""
         replies = {key: reply for key in chunk if (reply := self._journal.get(key)) is not None}
+        self._note_accepted(chunk, replies)
         self.planned_reused += len(replies) if planned else 0
         missing = {key: request for key, request in chunk.items() if key not in replies}
         if len(missing) > self._budget.left:
@@ -149,9 +151,13 @@ class Caller:
             self._budget.left -= len(missing)
             replies |= self._pay(step, missing)
         self._replies.update(replies)
-        self._heard_text |= any(reply.text for reply in replies.values())
+        self._note_accepted(chunk, replies)
         self.oddities.update(reply.flaw for reply in replies.values() if reply.flaw)
         return bool(missing)
+
+    def _note_accepted(self, chunk: dict[str, Request], replies: dict[str, Reply]) -> None:
+        answered = (chunk[key] for key, reply in replies.items() if reply.text)
+        self._accepted = next(answered, self._accepted)
 
     def _pay(self, step: str, chunk: dict[str, Request]) -> dict[str, Reply]:
         try:
@@ -166,27 +172,32 @@ class Caller:
     ) -> dict[str, Reply]:
         """One prompt that a content filter stops must not end every attempt at the run."""
         failure = RejectedError(f"{self._name}, step {step!r}: {error}")
-        if self._budget.spare < len(chunk):
+        if self._budget.spare <= len(chunk):
             raise failure
-        self._budget.spare -= len(chunk)
-        self._budget.left -= len(chunk)
+        self._budget.spare -= len(chunk) + 1
+        self._budget.left -= len(chunk) + 1
         replies, rejected = {}, []
         for key, request in chunk.items():
-            try:
-                replies[key] = self.model.generate([request])[0]
-            except RejectedError:
-                rejected.append(key)
-                if not replies and not self._heard_text and len(rejected) == min(3, len(chunk)):
-                    raise failure from None
-            else:
-                self._keep({key: replies[key]})
-        if len(rejected) == len(chunk) > 1:
-            raise failure
+            if reply := self._unless_rejected(request):
+                replies[key] = reply
+                self._keep({key: reply})
+                continue
+            rejected.append(key)
+            # Some servers also answer 400 to a bad option, or once the credit is spent.
+            suspect = not replies and len(rejected) == min(3, len(chunk))
+            if suspect and not (self._accepted and self._unless_rejected(self._accepted)):
+                raise failure
         if rejected:
             log.warning("%s Counting %d of its prompts as refused.", failure, len(rejected))
         # These are not journaled, so a later run with a mended server asks again.
         self._paid.update(rejected)
         return replies | dict.fromkeys(rejected, Reply("", "refused"))
+
+    def _unless_rejected(self, request: Request) -> Reply | None:
+        try:
+            return self.model.generate([request])[0]
+        except RejectedError:
+            return None
 
     def _keep(self, fresh: dict[str, Reply]) -> None:
         self._journal.add(fresh)

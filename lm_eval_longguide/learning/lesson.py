@@ -158,7 +158,8 @@ class Lesson:
     def work(self, study: Study) -> Guideline:
         """All that makes calls. It must make the same ones whenever it gets the same replies."""
         if self.course.loaded:
-            return learning.reselect(study, self.course.loaded, self.methods)
+            loaded = self.course.loaded.with_evidence(verdict=None)  # That was another model's.
+            return learning.reselect(study, loaded, self.methods)
         return learning.learn(study, self.name, self.methods)
 
     def learn(self, budget: Budget, folder: Path) -> None:
@@ -168,11 +169,11 @@ class Lesson:
             self._report_loading()
             return
         learned = self.work(self._study(self.caller))
-        self.guideline = learned.changed(
+        learned = learned.changed(
             columns=self.course.columns or learned.columns,
             framing=Framing(demonstrations=tuple(self.demos.usual), **vars(self.model.speech)),
-            provenance=self._provenance(learned),
         )
+        self.guideline = learned.changed(provenance=self._provenance(learned))
         self._report_learning()
         if self.methods != {"none"} and self._writes:
             self._save(folder / f"{self.name}.json")
@@ -187,6 +188,7 @@ class Lesson:
         course, spent, model = self.course, self.caller.by_step(), self.model.identity.public
         earlier = course.loaded.provenance if course.loaded else Provenance(model=model)
         marks = {*earlier.train_marks.split(), *map(input_mark, [*self.rows, *self.demos.usual])}
+        tested = course.test if "verdict" in spent else ()
         edited = ["edited"] if course.loaded and course.loaded.edited else []
         return Provenance(
             package_version=version("lm_eval_longguide"),
@@ -196,10 +198,11 @@ class Lesson:
             seed=course.settings.seed,
             selected_by=course.goal.name,
             departures=tuple(dict.fromkeys([*earlier.departures, *edited, *self._departures()])),
-            sha256=learned.sha256,
+            sha256=learned.seal,
             train_rows=earlier.train_rows or len(self.rows),
             train_sha256=earlier.train_sha256 or hash_examples(self.rows),
             train_marks=" ".join(sorted(marks)),
+            test_marks=earlier.test_marks or " ".join(sorted(map(input_mark, tested))),
             rows_set_aside=len(course.train) - len(self.pool),
             calls=earlier.calls | {step: own.calls for step, own in spent.items()},
             tokens=earlier.tokens | {step: own.tokens for step, own in spent.items()},

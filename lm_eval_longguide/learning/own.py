@@ -45,7 +45,7 @@ def own_course(
 def token_cap(course: Course) -> int:
     """Room for twice the longest reference, so that an unguided answer is seldom cut off."""
     rows: Sequence[Example] = without_outliers(course.train)
-    longest = max(estimate_tokens(row.references[0]) for row in rows)
+    longest = max(estimate_tokens(text) for row in rows for text in row.references)
     return max(LEAST_CAP_TO_REASON if course.goal.result_only else LEAST_CAP, 2 * longest)
 
 

@@ -13,7 +13,7 @@ from lm_eval_longguide.errors import first_problem
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.record import Record
 from lm_eval_longguide.report.errors import ReportError
-from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run
+from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run, Samples
 from lm_eval_longguide.report.samples import SampleReader
 from lm_eval_longguide.scoring.preference import WIN_RATE
 
@@ -124,6 +124,25 @@ class ResultsReader:
             unscored=int(scores.get(f"{family}_unscored", 0)),
             samples=samples,
         )
+
+
+def logged_answers(paths: Sequence[Path], task: str | None) -> tuple[str, Record, Samples]:
+    """Of the one task that is meant, whether it was scored or not."""
+    found = [
+        (file, name, _read_record(config.metadata.longguide, file, name))
+        for path in paths
+        for file in _results_files(path)
+        for name, config in _read_results(file).configs.items()
+        if config.metadata and config.metadata.longguide
+    ]
+    meant = [one for one in found if task in (None, one[1])]
+    if len(meant) != 1:
+        held = ", ".join(f"{name} in {file.name}" for file, name, _ in meant or found)
+        raise ReportError(f"Name one results file and one --task. There are: {held or 'none'}.")
+    ((file, name, record),) = meant
+    if not (logged := _samples_file(file, name)):
+        raise ReportError(f"{name} has no answers on file: run lm_eval with --log_samples.")
+    return name, record, SampleReader().unscored(logged, record.rows_sha256)
 
 
 def _results_files(path: Path) -> list[Path]:

@@ -29,7 +29,7 @@ class _Doc(BaseModel):
 class _Line(BaseModel):
     doc: _Doc
     filtered_resps: tuple[str]
-    words: int
+    words: int = 0
     score: FiniteFloat | None
 
 
@@ -40,13 +40,18 @@ class SampleReader:
         self._rows: dict[str, tuple[Example, ...]] = {}
 
     def read(self, path: Path, metric: str, rows_sha256: str, mean: float) -> Samples:
+        samples = self.unscored(path, rows_sha256, metric)
+        scored = [score for score in samples.scores if score is not None]
+        if not scored or not math.isclose(fmean(scored), mean, abs_tol=1e-6):
+            raise _mismatch(path, f"its {metric} scores do not average {mean:.4f}")
+        return samples
+
+    def unscored(self, path: Path, rows_sha256: str, metric: str = "") -> Samples:
+        """Checks the rows alone."""
         lines = sorted(self._lines(path, metric), key=lambda line: line.doc.row)
         rows = tuple(line.doc.example() for line in lines)
         if rows != self._rows.get(rows_sha256) and hash_examples(rows) != rows_sha256:
             raise _mismatch(path, f"its {len(rows)} rows are not the ones that were answered")
-        scored = [line.score for line in lines if line.score is not None]
-        if not scored or not math.isclose(fmean(scored), mean, abs_tol=1e-6):
-            raise _mismatch(path, f"its {metric} scores do not average {mean:.4f}")
         return Samples(
             rows=self._rows.setdefault(rows_sha256, rows),
             answers=tuple(line.filtered_resps[0] for line in lines),

@@ -12,16 +12,20 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)"
 )
 _SENTENCE_END = re.compile(r"\n|\. ")
-_MARK = re.compile(r"####|\\boxed\{|\banswer(?: is\b|\**:)", re.IGNORECASE)
+# The format that we ask for comes first. "#### Step 2" and "#### 2. Income" are headings.
+_MARKS = (
+    re.compile(r"####(?! ?(?:\**step|\d+\. +\**[^\W\d]))|\\boxed\{", re.IGNORECASE),
+    re.compile(r"\banswer(?: is\b|\**:)", re.IGNORECASE),
+)
+_LATEX_SPELLING = re.compile(r"\{(,)\}|\\[!,]|\\(?=\$)")
 
 
 def final_number(text: str) -> Decimal | None:
     """The result in the last sentence that is marked as the answer, or else the last number."""
-    marked = _MARK.split(text)[1:]
-    for rest in reversed(marked):
-        line = _SENTENCE_END.split(rest.lstrip("*: \t\n"), maxsplit=1)[0]
-        # "#### Step 2" is a heading, and "#### 48 + 24 = 72" gives 72.
-        if not line.lower().startswith("step") and (found := _NUMBER.search(line.split("=")[-1])):
+    text = _LATEX_SPELLING.sub(r"\1", text)
+    for rest in (rest for mark in _MARKS for rest in mark.split(text)[:0:-1]):
+        sentence = _SENTENCE_END.split(rest.lstrip("*: \t\n"), maxsplit=1)[0]
+        if found := _NUMBER.search(sentence.rpartition("=")[2]):  # "48 + 24 = 72" gives 72.
             return _value(found)
     numbers = list(_NUMBER.finditer(text))
     return _value(numbers[-1]) if numbers else None

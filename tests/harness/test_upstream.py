@@ -81,7 +81,8 @@ def test_upstreams_conversations_are_cut_into_the_papers_kind_of_rows(paper_data
             {
                 "user 1 personas": last.context.split("\n\n")[0].partition("\n")[2],
                 "user 2 personas": last.context.split("\n\n")[1].partition("\n")[2],
-                "Best Generated Conversation": f"(At home)\n{last.input}\n{last.cue} {last.references[0]}",
+                "Best Generated Conversation": f"(At home)\n{last.input}\n"
+                f"{last.cue} {last.references[0]}",
             }
             for last in talks
         ],

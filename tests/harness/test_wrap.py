@@ -66,6 +66,11 @@ def test_the_task_keeps_its_prompt_filters_and_metric_which_also_selects(chat):
     assert not any("#### 10" in prompt for prompt in lm.prompts)
 
 
+def test_predict_only_still_selects_by_the_tasks_metric():
+    learned = record(run(adder(), ["longguide_wrap"], predict_only=True), "longguide_wrap")
+    assert (learned["set"], learned["selected"]) == ("wrap_gsm8k", "mg")
+
+
 def test_a_metric_of_the_whole_corpus_leaves_the_choice_to_rouge(tmp_path):
     (tmp_path / "t.yaml").write_text(
         f"include: {BUILT_IN / 'gsm8k.yaml'}\ntask: t\nfilter_list: null\n"

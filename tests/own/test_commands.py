@@ -54,6 +54,8 @@ def test_few_rows_learn_and_give_no_verdict(longguide, tmp_path, model):
         (["--output", "txt"], "Its columns are 'facts', 'text'"),
         (["--out", "places.csv"], "one of the input files"),
         (["--test-size", "45"], "none is left"),
+        (["--gen_kwargs", "max_gen_toks=1k"], "take numbers"),
+        (["--model", "openai-chat-completions"], "OPENAI_API_KEY"),
         (["--model", "no-such-backend"], "Cannot start"),
         (["--model_args", "sk-secret"], "takes key=value pairs or a JSON object.\n"),
     ],
@@ -158,7 +160,7 @@ def test_the_file_runs_as_a_task_on_the_rows_that_learn_kept_aside(
         return lm, simple_evaluate(lm, tasks=["places_longguide"], task_manager=manager)
 
     longguide("learn", examples, *COLUMNS, *model, "--method", "ocg")
-    longguide("task", examples, *COLUMNS)
+    longguide("task", examples, *COLUMNS, "--select-by", "chrf")
     lm, results = run(longguide_guidelines="guide.json")
     assert numbers(lm.prompts) == numbers(server.prompts())
     assert results["results"]["places_longguide"]["rougeL,none"] == 100
@@ -167,3 +169,37 @@ def test_the_file_runs_as_a_task_on_the_rows_that_learn_kept_aside(
     longguide("task", examples, *COLUMNS, "--test-size", "30", "--overwrite")
     with pytest.raises(DataError, match="learned from 15 of the rows"):
         run(longguide_guidelines="guide.json")
+
+
+def test_a_failed_request_logs_no_key(longguide, guide, examples, server, monkeypatch, caplog):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
+    server.script.replies["answer"] = Http({"error": "sk-very-secret is wrong"}, 401)
+    longguide("apply", guide, examples, *model_options(server, max_retries=1), fails=True)
+    assert "[hidden] is wrong" in caplog.text
+    assert "sk-very-secret" not in caplog.text + longguide.log
+
+
+@pytest.mark.parametrize("rejected", [[1], [8, 9, 10, 11]])
+def test_apply_names_rejected_rows_and_asks_only_them_again(
+    longguide, guide, examples, server, tmp_path, rejected
+):
+    apply = ["apply", guide, examples, *model_options(server, num_concurrent=1, max_retries=1)]
+    answer = server.script.replies["answer"]
+    server.script.replies["answer"] = lambda p, _: (
+        Http({}, 400) if numbers([p]) <= set(rejected) else answer(p)
+    )
+    for _ in range(2):
+        longguide(*apply, "--overwrite")
+        answers = [row["answer"] for row in lines(tmp_path / "answers.jsonl")]
+        assert [n for n, text in enumerate(answers) if text is None] == rejected
+        assert f"from the model: row {rejected[0] + 2}" in longguide.log
+    server.script.replies["answer"], server.requests = answer, []
+    longguide(*apply, "--overwrite", "--reuse")
+    assert numbers(server.prompts()) == set(rejected)
+
+
+def test_a_server_that_starts_to_reject_everything_ends_the_run(longguide, guide, examples, server):
+    working = server.script
+    server.script = lambda *call: Http({}, 400) if len(server.requests) > 16 else working(*call)
+    model = model_options(server, max_retries=1)
+    assert "HTTP 400" in longguide("apply", guide, examples, *model, fails=True)

@@ -100,3 +100,19 @@ def test_a_tasks_guideline_needs_no_file_and_the_task_loads_the_result(
     lm = ScriptedLM()
     assert record(evaluate(lm, settings={"guidelines": str(out)}))["guideline"] == PLANTED
     assert all(PLANTED in prompt for prompt in lm.prompts)
+
+
+def test_the_verdicts_rows_stay_unseen_and_an_edit_voids_it(
+    longguide, examples, model, server, tmp_path
+):
+    longguide("learn", examples, *COLUMNS, *model, "--method", "ocg", "--test-size", "30")
+    tested, guide = (
+        set(re.findall(r"place \d+,", " ".join(server.prompts()))),
+        tmp_path / "guide.json",
+    )
+    guide.write_text(guide.read_text().replace(OCG_MARK, "Mine, with"))
+    server.requests.clear()
+    longguide("refine", guide, examples, *model, "--max-calls", "90")
+    assert server.requests
+    assert not tested & set(re.findall(r"place \d+,", " ".join(server.prompts())))
+    assert "Verdict" not in longguide("show", "guide.refined.json")

@@ -68,6 +68,30 @@ def test_delimited_text(tmp_path, rows, delimiter, encoding):
     assert read(tmp_path / "a.CSV") == CLEAN
 
 
+@pytest.mark.parametrize("folder", ["CNN", "SWiPE", "xlsum"])
+def test_real_prose_between_semicolons(shared_data, tmp_path, folder):
+    records = json.loads((shared_data / "paper" / folder / "train_50.json").read_bytes())
+    texts = [[value for value in record.values() if isinstance(value, str)] for record in records]
+    rows = [sorted(cells, key=len)[-2:] for cells in texts]
+    (tmp_path / "a.csv").write_bytes(delimited([HEADER, *rows], ";").encode())
+    table = tables.read_table(tmp_path / "a.csv", HEADER)
+    assert [[cell.strip() for cell in row.values()] for row in table.rows.values()] == [
+        [cell.strip() for cell in row] for row in rows
+    ]
+
+
+@pytest.mark.parametrize("cell", ["a; b | c", "a, b"])
+def test_a_single_column_may_hold_any_other_separator(tmp_path, cell):
+    (tmp_path / "a.csv").write_text(f"facts\n{cell}\nd\n")
+    assert tables.read_table(tmp_path / "a.csv", ["facts"]).rows[2] == {"facts": cell}
+
+
+@pytest.mark.parametrize("inputs", [['"I left.', "It was late.", 'I slept."'], ['"Go," I said.']])
+def test_quotes_in_plain_tsv_are_text(tmp_path, inputs):
+    (tmp_path / "a.tsv").write_text("facts\ttext\n" + "".join(f"{text}\tx\n" for text in inputs))
+    assert {row.input for row in read(tmp_path / "a.tsv")} == set(inputs)
+
+
 def test_the_other_formats(tmp_path):
     records = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
     (tmp_path / "a.json").write_text(json.dumps({"version": 1, "data": records}))
@@ -97,6 +121,8 @@ def test_skipped_rows_are_counted_and_named(tmp_path, logged):
     ("name", "content", "message"),
     [
         ("a.csv", "Title\nfact,text\na,b\n", "no column 'facts'. Its columns are 'fact', 'text'"),
+        ("a.csv", ",facts,txt\n0,a,b\n", "no column 'text'. Its columns are 'facts', 'txt'"),
+        ("a.csv", "x;y\na;b\n", "Its columns are 'x', 'y'"),
         ("a.json", '[{"x": 1, "text": 2}]', "no column 'facts'. Its columns are 'x', 'text'"),
         ("a.csv", 'facts,text\na,"b\nc,d\n', "up to line 3"),
         ("a.csv", "facts,text\na,b\nc,d,e\n", "row 3, has 3 cells"),

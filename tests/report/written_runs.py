@@ -157,5 +157,5 @@ def _record(task: Task, model: str) -> dict[str, Any]:
             place = place[parent]
         place[last] = value
     learned = Record.model_validate(record).learned
-    record["learned"]["provenance"].setdefault("sha256", learned.sha256)
+    record["learned"]["provenance"].setdefault("sha256", learned.seal)
     return Record.model_validate(record).model_dump(mode="json")

@@ -21,6 +21,10 @@ from lm_eval_longguide.scoring.preference import read_preference
         ("#### 48 + 24 = 72", "72"),
         ("She has 10-4", "4"),
         ("It is 8.\n#### <number>", "8"),
+        (r"\boxed{70{,}000}", "70000"),
+        (r"\boxed{\$70,\!000}", "70000"),
+        ("#### 18\n\nThe answer is based on 9 eggs.", "18"),
+        ("#### 1. Eggs\n#### 2. Income\nShe makes $18.", "18"),
         ("No idea.", None),
     ],
 )

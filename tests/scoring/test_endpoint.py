@@ -1,5 +1,4 @@
 import pytest
-
 from scripted import Http
 
 from lm_eval_longguide.model import Turn

@@ -1,8 +1,8 @@
 from lm_eval_longguide.guidelines import Guideline
-from lm_eval_longguide.learning.study import Study
-from lm_eval_longguide.learning.race import race
-from lm_eval_longguide.orders import Plus
 from lm_eval_longguide.learning.plus.length import fit_length
+from lm_eval_longguide.learning.race import race
+from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.orders import Plus
 
 
 def planned_calls(rows: int) -> int:

@@ -14,7 +14,7 @@ from lm_eval_longguide.learning.verdict import compare
 from lm_eval_longguide.model import Model
 from lm_eval_longguide.prompt import Guide
 
-USUAL_CALLS, FEWEST_CALLS = 500, 60
+FEWEST_CALLS = 60
 FEWEST_ROWS = 8
 _MODULES = {"apo": "apo", "gepa": "by_gepa"}
 
@@ -34,9 +34,9 @@ class Refinement(Lesson):
         self._optimize = _optimizer(optimizer)
         self._start = _starting_point(self._original, part, optimizer)
         settings = course.settings
-        self._calls = USUAL_CALLS if settings.max_calls is None else settings.max_calls
-        if self._calls < FEWEST_CALLS:
+        if (cap := settings.max_calls or 0) < FEWEST_CALLS:
             raise SettingsError(f"To refine, longguide_max_calls must be at least {FEWEST_CALLS}.")
+        self._calls = cap - cap // 20  # The rest is for a chunk that the server rejects.
         # The check answers its half of the rows twice, and may take a third of the calls.
         self.rows = draw(self.pool, 2 * min(settings.train_size, self._calls // 6), settings.seed)
         self._seen, self._unseen = folds(self.rows, 2, settings.seed)
@@ -50,6 +50,8 @@ class Refinement(Lesson):
 
     def work(self, study: Study) -> Guideline:
         original = self._original.with_evidence(refinement=None)
+        if original.edited:
+            original = original.with_evidence(verdict=None, training_scores={}, race=())
         budget = self._calls - 2 * len(self._unseen)
         text = self._optimize(Problem(study, self._seen, self._start.text, self._guide, budget))
         if text == self._start.text:
