@@ -7,57 +7,50 @@ from pydantic import Field
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Part
 from lm_eval_longguide.prompt import Guide
-from lm_eval_longguide.text import Lines, Unit, length, sentences, words
+from lm_eval_longguide.text import Lines, Unit, length, words
 
 
 class LengthRule(Part):
-    """A reference's length is about `scale * (the input's words) ** exponent`."""
+    """A reference's length is about `scale * (the input's words) ** exponent`, up to `most`."""
 
-    order: str
-    """`{length}` and `{sentences}` stand for the numbers, with their units."""
+    order: str = "Answer in at most {length}."
     unit: Unit = "words"
     scale: float = Field(gt=0, lt=1e9)
     exponent: float = Field(0, ge=-4, le=4)
     most: int = Field(10**6, ge=1)
-    per_sentence: float = Field(ge=0.1, allow_inf_nan=False)
     ask: float = Field(1, gt=0, le=100)
-    """The share of that length to ask for, so that this model writes all of it and no more."""
+    """What to multiply that length by, so that this model comes nearest to writing it."""
 
     def expected(self, row: Example) -> float:
         size = max(1, len(words(row.input)))
         return min(self.most, float(self.scale * size**self.exponent))
 
-    def for_query(self, row: Example) -> str:
-        asked = self.ask * self.expected(row)
-        return self._said(asked, asked / self.per_sentence)
-
-    def for_demo(self, row: Example) -> str:
-        """A demonstration states its real length, so that it never contradicts its order."""
-        reference = row.references[0]
-        return self._said(length(reference, self.unit), len(sentences(reference)))
-
-    def _said(self, size: float, count: float) -> str:
+    def said(self, size: float) -> str:
+        count = max(1, int(size + 0.5))
+        unit = self.unit if count > 1 else self.unit.removesuffix("s")
         # Not `format`: the order is the user's text, and may hold other braces.
-        said = self.order.replace("{length}", _counted(size, self.unit))
-        return said.replace("{sentences}", _counted(count, "sentences"))
+        return self.order.replace("{length}", f"{count} {unit}")
 
 
 @dataclass(frozen=True)
 class Orders(Guide):
-    length: LengthRule | None = None
+    rule: LengthRule | None = None
 
     @property
     def pattern(self) -> str:
-        return self._with(self.length and self.length.order)
+        return self._then(self.rule.order if self.rule else "")
 
     def for_query(self, row: Example) -> str:
-        return self._with(self.length and self.length.for_query(row))
+        rule = self.rule
+        return self._then(rule.said(rule.ask * rule.expected(row)) if rule else "")
 
     def for_demo(self, row: Example) -> str:
-        return self._with(self.length and self.length.for_demo(row))
+        """A demonstration states its real length, so that it never contradicts its order."""
+        rule = self.rule
+        return self._then(rule.said(length(row.references[0], rule.unit)) if rule else "")
 
-    def _with(self, length_order: object) -> str:
-        return "\n".join(str(part) for part in (self.text, length_order) if part)
+    def _then(self, length_order: str) -> str:
+        return "\n".join(filter(None, [self.text, length_order]))
 
 
 class Plus(Part):
@@ -68,9 +61,4 @@ class Plus(Part):
 
     @property
     def guide(self) -> Orders:
-        return Orders("\n".join(self.orders).strip(), length=self.length)
-
-
-def _counted(amount: float, unit: str) -> str:
-    count = max(1, int(amount + 0.5))
-    return f"{count} {unit if count > 1 else unit.removesuffix('s')}"
+        return Orders("\n".join(self.orders).strip(), rule=self.length)

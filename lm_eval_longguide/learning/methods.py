@@ -3,10 +3,11 @@
 from collections.abc import Collection
 
 from lm_eval_longguide.guidelines import Guideline, Method
-from lm_eval_longguide.learning import paper, plus
+from lm_eval_longguide.learning import paper
 from lm_eval_longguide.learning.choice import choose_arm
 from lm_eval_longguide.learning.general import write_general_guidelines
 from lm_eval_longguide.learning.mg import DRAWS, ROUNDS
+from lm_eval_longguide.learning.plus import method as plus
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.settings import Settings
 
@@ -17,7 +18,7 @@ STEPS: dict[Method, tuple[str, ...]] = {
     "mg": _MG_STEPS,
     "mg_ocg": _MG_STEPS,
     "paper": (*_MG_STEPS, "choose"),
-    "plus": ("race",),
+    "plus": (plus.STEP,),
     "general": ("general",),
 }
 

@@ -4,9 +4,9 @@ longguide_set:
   name: commongen
   max_tokens: 256
   prompt:
-    instruction: Describe a scene that uses all the given concepts.
+    instruction: Combine the given concepts into a statement.
     input_label: "Concepts:"
-    cue: "Description:"
+    cue: "Statement:"
   rows:
     input: "{{ concepts | join(', ') }}"
     reference: "{{ target }}"

@@ -1,51 +1,60 @@
-"""A length for each input, fitted on the training rows."""
+"""A length for each input, fitted on the training rows, and what to ask for to get it."""
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, linear_regression
+from statistics import fmean, linear_regression, median
 
 from lm_eval_longguide.data.examples import Example, folds
 from lm_eval_longguide.orders import LengthRule
-from lm_eval_longguide.text import length, sentences, unit_of, words
+from lm_eval_longguide.text import Unit, length, unit_of, words
 
-ORDER = "Answer in {sentences} of about {length} in total."
 FOLDS = 5
 LEAST_SAVING = 0.05
 """Of the error on rows left out. A fit that saves less gives way to one length for all."""
 STEEPEST = 1.25
+LEAST_ASK, MOST_ASK = 0.6, 1.5
+SMALLEST_CORRECTION = 0.1
 
 
 def fit_length(rows: Sequence[Example]) -> LengthRule:
     """A power law of the input's length, where that holds on rows left out."""
-    parts = [part for part in folds(rows, FOLDS, seed=0) if part]
-    if len(parts) < 2:
-        return _fit(rows, sloped=False)
+    unit = unit_of(reference for row in rows for reference in row.references)
+    points = {row: (_log(len(words(row.input))), _log(_size(row, unit))) for row in rows}
+    parts = [[points[row] for row in part] for part in folds(rows, FOLDS, seed=0) if part]
 
     def error(sloped: bool) -> float:
         total = 0.0
         for part in parts:
-            rule = _fit([row for other in parts if other is not part for row in other], sloped)
-            total += sum(abs(math.log(rule.expected(row) / _size(row, rule))) for row in part)
+            slope, base = _line([p for other in parts if other is not part for p in other], sloped)
+            total += sum(abs(base + slope * x - y) for x, y in part)
         return total
 
-    return _fit(rows, sloped=error(True) < (1 - LEAST_SAVING) * error(False))
-
-
-def _fit(rows: Sequence[Example], sloped: bool) -> LengthRule:
-    references = [reference for row in rows for reference in row.references]
-    unit = unit_of(references)
-    sizes = [max(1, length(reference, unit)) for reference in references]
-    per_sentence = sum(sizes) / sum(max(1, len(sentences(text))) for text in references)
-    flat = LengthRule(order=ORDER, unit=unit, scale=1, per_sentence=round(max(1, per_sentence), 2))
-    inputs = [math.log(max(1, len(words(row.input)))) for row in rows]
-    outputs = [math.log(_size(row, flat)) for row in rows]
-    slope = linear_regression(inputs, outputs).slope if sloped and len(set(inputs)) > 1 else 0.0
-    slope = round(min(STEEPEST, max(0.0, slope)), 3)
-    scale = math.exp(fmean(outputs) - slope * fmean(inputs))
+    holds = len(parts) > 1 and error(True) < (1 - LEAST_SAVING) * error(False)
+    slope, base = _line(list(points.values()), holds)
     # Far beyond the training rows, the law is a guess.
-    fitted = {"scale": float(f"{scale:.4g}"), "exponent": slope, "most": 3 * max(sizes)}
-    return flat.model_copy(update=fitted)
+    most = 3 * math.ceil(max(1, *(_size(row, unit) for row in rows)))
+    return LengthRule(unit=unit, scale=float(f"{math.exp(base):.4g}"), exponent=slope, most=most)
 
 
-def _size(row: Example, rule: LengthRule) -> float:
-    return max(1, fmean(length(reference, rule.unit) for reference in row.references))
+def calibrate(asked: Sequence[float], written: Sequence[int]) -> float:
+    """The share of the references' length to ask for, given what the model wrote when asked."""
+    ratios = [wanted / size for wanted, size in zip(asked, written, strict=True) if size]
+    if len(ratios) < 3:
+        return 1
+    ask = min(MOST_ASK, max(LEAST_ASK, median(ratios)))
+    return round(ask, 2) if abs(ask - 1) >= SMALLEST_CORRECTION else 1
+
+
+def _line(points: Sequence[tuple[float, float]], sloped: bool) -> tuple[float, float]:
+    xs, ys = [x for x, _ in points], [y for _, y in points]
+    slope = linear_regression(xs, ys).slope if sloped and len(set(xs)) > 1 else 0.0
+    slope = round(min(STEEPEST, max(0.0, slope)), 3)
+    return slope, fmean(ys) - slope * fmean(xs)
+
+
+def _size(row: Example, unit: Unit) -> float:
+    return fmean(length(reference, unit) for reference in row.references)
+
+
+def _log(size: float) -> float:
+    return math.log(max(1, size))

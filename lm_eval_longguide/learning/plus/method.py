@@ -1,0 +1,96 @@
+"""`plus`: fit, see how the model responds, and race the candidates."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from lm_eval_longguide.data.examples import Example, folds
+from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.learning.ocg import measure, write_reasoning_constraints
+from lm_eval_longguide.learning.plus.attributes import missed_attributes
+from lm_eval_longguide.learning.plus.length import FOLDS, calibrate, fit_length
+from lm_eval_longguide.learning.race import race
+from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.orders import Plus
+from lm_eval_longguide.prompt import Guide
+from lm_eval_longguide.text import length
+
+STEP = "race"
+CALLS_PER_ROW = 3
+MOST_PROBES = 8
+# What earlier measurements lead us to expect, in standard deviations of a row's score.
+HEAD_STARTS = {"length": 0.4, "calibrated length": 0.5, "attributes and length": 0.45}
+
+Recipe = Callable[[Sequence[Example]], Plus]
+"""Makes a candidate from some training rows."""
+
+
+def planned_calls(rows: int) -> int:
+    return CALLS_PER_ROW * rows
+
+
+def learn(study: Study, guideline: Guideline) -> Guideline:
+    rows = random.Random(study.settings.seed).sample(list(study.rows), len(study.rows))
+    # What the probe teaches is a fitted part too, so its rows stay out of the race.
+    probed = 0 if study.goal.result_only else min(MOST_PROBES, len(rows) // 3)
+    recipes = _reasoning_recipes() if study.goal.result_only else _recipes(study, rows[:probed])
+    guides = {name: _cross_fitted(recipe, study.rows) for name, recipe in recipes.items()}
+    calls = planned_calls(len(rows)) - probed
+    runners = race(study, STEP, guides, rows[probed:], calls, HEAD_STARTS)
+    study.caller.refuse_silence()
+    winner = recipes[next(runner.name for runner in runners if runner.won)]
+    return guideline.changed(plus=winner(study.rows)).with_evidence(race=tuple(runners))
+
+
+def _recipes(study: Study, probe: Sequence[Example]) -> dict[str, Recipe]:
+    def sized(rows: Sequence[Example], ask: float = 1) -> Plus:
+        return Plus(length=fit_length(rows).model_copy(update={"ask": ask}))
+
+    (replies,) = study.answers(STEP, [_cross_fitted(sized, study.rows)], probe)
+    answers = [(row, reply.text) for row, reply in zip(probe, replies, strict=True) if reply.text]
+    rule = fit_length(study.rows)
+    ask = calibrate(
+        [rule.expected(row) for row, _ in answers], [length(text, rule.unit) for _, text in answers]
+    )
+    recipes: dict[str, Recipe] = {"none": lambda _: Plus(), "length": sized}
+    if ask != 1:
+        recipes["calibrated length"] = lambda rows: sized(rows, ask)
+    if missed_attributes(study.rows, answers):
+        recipes["attributes and length"] = lambda rows: Plus(
+            orders=missed_attributes(rows, answers), length=sized(rows, ask).length
+        )
+    return recipes
+
+
+def _reasoning_recipes() -> dict[str, Recipe]:
+    return {
+        "none": lambda _: Plus(),
+        "room to reason": lambda rows: Plus(
+            orders=(write_reasoning_constraints(measure(rows), rows),)
+        ),
+    }
+
+
+@dataclass(frozen=True)
+class _CrossFitted(Guide):
+    """Gives each training row the guideline that was fitted without it."""
+
+    by_row: Mapping[Example, Guide] = field(default_factory=dict)
+    whole: Guide = field(default_factory=Guide)
+
+    def for_query(self, row: Example) -> str:
+        return self.by_row.get(row, self.whole).for_query(row)
+
+    def for_demo(self, row: Example) -> str:
+        return self.whole.for_demo(row)
+
+
+def _cross_fitted(recipe: Recipe, rows: Sequence[Example]) -> Guide:
+    parts = [part for part in folds(rows, FOLDS, seed=0) if part]
+    by_row: dict[Example, Guide] = {}
+    for part in parts:
+        # Rows that are all of one family can only be left out one at a time.
+        for left_out in [part] if len(parts) > 1 else [[row] for row in part]:
+            others = [row for row in rows if row not in left_out]
+            by_row |= dict.fromkeys(left_out, recipe(others or rows).guide)
+    return _CrossFitted(by_row=by_row, whole=recipe(rows).guide)

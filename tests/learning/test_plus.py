@@ -1,0 +1,133 @@
+"""`plus` and its race, on models whose habits are known."""
+
+import random
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from running import ScriptedLM, evaluate, record
+from scripted import TEST
+
+from lm_eval_longguide import build_messages, build_prompt, learn
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.learning.plus.length import fit_length
+from lm_eval_longguide.learning.race import DROP_AT, standings
+
+
+def text(count):
+    return " ".join(f"w{n}" for n in range(count))
+
+
+HALVES = [(text(2 * size), text(size)) for size in range(6, 56)]
+
+
+def writer(habit, prompts=None):
+    """Writes `habit` of the length that it is asked for, and 200 words if it is not asked."""
+
+    def reply(prompt):
+        (prompts if prompts is not None else []).append(prompt)
+        asked = re.search(r"at most (\d+)", prompt.rpartition("Input:")[2])
+        return text(round(habit(int(asked[1]))) if asked else 200)
+
+    return reply
+
+
+def plus(model, examples=HALVES, **options):
+    return learn(examples, instruction="Halve it.", model=model, test_size=0, **options)
+
+
+def test_each_input_gets_its_own_length_within_150_calls():
+    prompts = []
+    guideline = plus(writer(lambda asked: asked, prompts))
+    assert "at most 20 words." in build_prompt(guideline, text(40))
+    assert "at most 45 words." in build_prompt(guideline, text(90))
+    assert len(prompts) == guideline.provenance.calls["race"] < 50, "the loser drops out early"
+
+
+@pytest.mark.parametrize(("habit", "asked"), [(1.6, 25), (0.8, 50)])
+def test_it_asks_for_what_makes_this_model_write_the_references_length(habit, asked):
+    guideline = plus(writer(lambda size: habit * size))
+    assert int(re.search(r"at most (\d+)", build_prompt(guideline, text(80)))[1]) == pytest.approx(
+        asked, abs=1
+    )
+
+
+def test_no_guideline_can_win():
+    def best_unasked(prompt):
+        return "no" if "at most" in prompt else text(len(prompt.split()) // 2)
+
+    guideline = plus(best_unasked)
+    assert build_prompt(guideline, "x") == build_prompt(guideline, "x", arm="none")
+
+
+@pytest.mark.parametrize("rows", [1, 5, 50])
+def test_close_candidates_keep_to_three_calls_a_row(rows):
+    prompts, rng = [], random.Random(0)
+    plus(lambda prompt: prompts.append(prompt) or text(rng.randint(40, 90)), HALVES[:rows])
+    assert 0 < len(prompts) <= 3 * rows
+
+
+def test_no_row_is_scored_with_a_length_that_it_helped_to_fit():
+    prompts = []
+    examples = [(f"row {n}", text(10)) for n in range(4)] + [("row long", text(160))]
+    plus(writer(lambda asked: asked, prompts), examples)
+    assert {re.search(r"at most (\d+)", p)[1] for p in prompts if "long" in p and "most" in p} == {
+        "10"
+    }
+
+
+@pytest.mark.parametrize("needs_telling", [True, False])
+def test_an_attribute_is_ordered_only_where_the_model_lacks_it(needs_telling):
+    def reply(prompt):
+        return "They like it" if needs_telling and "first person" not in prompt else "I like it"
+
+    guideline = plus(reply, [(f"Thing {n}?", "I like it") for n in range(30)])
+    assert guideline.plus.orders == ("Speak in the first person.",) * needs_telling
+
+
+def test_each_demonstration_states_its_own_length():
+    turns = build_messages(plus(ScriptedLM(lambda p: writer(float)(p)), shots=3), text(40))
+    for asked, answer in zip(turns[:-1:2], turns[1::2], strict=True):
+        assert f"at most {len(answer['content'].split())} words." in asked["content"]
+    assert len(turns) == 7
+
+
+def test_the_task_learns_the_same_alone_and_beside_the_papers_method():
+    task, lm = "demo_longguide_plus", ScriptedLM()
+    alone = record(evaluate(lm, task), task)
+    both = record(evaluate(ScriptedLM(), f"demo_longguide,{task}"), task)
+    assert (alone["learned"]["plus"], alone["calls"]) == (both["learned"]["plus"], both["calls"])
+    assert len(lm.prompts) == alone["calls"] + len(TEST)
+    assert all(prompt.count("Answer in at most") == 1 for prompt in lm.prompts[-len(TEST) :])
+
+
+def test_a_fit_that_does_not_hold_gives_one_length_in_the_scripts_unit():
+    rng = random.Random(1)
+    rule = fit_length([Example(text(n), ("猫" * rng.randint(10, 30),)) for n in range(5, 55)])
+    assert (rule.exponent, rule.unit) == (0, "characters")
+    assert rule.scale == pytest.approx(20, abs=2)
+
+
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=1, max_size=12))
+def test_any_rows_give_a_length_that_can_be_asked_for(sizes):
+    rows = [Example(text(a), (text(b),)) for a, b in sizes]
+    assert 0 < fit_length(rows).expected(Example(text(5000), ())) <= 120
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 100)] * 3), min_size=1, max_size=20))
+def test_standings_are_paired_so_a_rows_difficulty_does_not_count(rows):
+    plain = standings({"a": [a for a, _, _ in rows], "b": [b for _, b, _ in rows]}, {})
+    eased = standings(
+        {"a": [3 * a + c for a, _, c in rows], "b": [3 * b + c for _, b, c in rows]}, {}
+    )
+    assert eased == pytest.approx(plain, abs=1e-9)
+
+
+def test_an_equal_candidate_is_seldom_dropped_in_a_round():
+    rng = random.Random(0)
+    leads = [
+        standings({name: [rng.gauss(0, 9) for _ in range(24)] for name in "ab"}, {})
+        for _ in range(2000)
+    ]
+    assert 0.02 < sum(lead["a"] - lead["b"] >= DROP_AT for lead in leads) / len(leads) < 0.1
