@@ -16,9 +16,9 @@ class LengthRule(Part):
     order: str = "Answer in at most {length}."
     unit: Unit = "words"
     scale: float = Field(gt=0, lt=1e9)
-    exponent: float = Field(0, ge=-4, le=4)
-    most: int = Field(10**6, ge=1)
-    ask: float = Field(1, gt=0, le=100)
+    exponent: float = Field(default=0, ge=-4, le=4)
+    most: int = Field(default=10**6, ge=1)
+    ask: float = Field(default=1, gt=0, le=100)
     """What to multiply that length by, so that this model comes nearest to writing it."""
 
     def expected(self, row: Example) -> float:
