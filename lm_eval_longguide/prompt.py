@@ -75,12 +75,11 @@ class Layout(BaseModel):
         return "\n".join(filter(None, [guide.for_query(row), *self.constraints]))
 
     def query(self, row: Example, orders: str) -> str:
-        if self.input_label:
-            labelled = f"{self.input_label}\n{row.input}"
+        if self.input_label or self.cue:
+            labelled = f"{self.input_label}\n{row.input}" if self.input_label else row.input
             return paragraphs(row.context, labelled, orders, row.cue or self.cue)
         # Another task's prompt: its input ends in its own spacing, which must stay as it is.
-        cue = row.cue or self.cue
-        return paragraphs(row.input.rstrip(), orders, cue) if orders else row.input + cue
+        return paragraphs(row.input.rstrip(), orders, row.cue) if orders else row.input + row.cue
 
 
 @dataclass(frozen=True)

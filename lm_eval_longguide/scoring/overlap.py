@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from nltk.stem.porter import PorterStemmer
-from rouge_score.rouge_scorer import RougeScorer
+from rapidfuzz.distance import LCSseq
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
@@ -26,14 +26,11 @@ def _stem(token: str) -> str:
     return str(_STEMMER.stem(token)) if len(token) > 3 and token.isascii() else token
 
 
-class AllScriptsTokenizer:
+def stems(text: str) -> list[str]:
     """Equals rouge-score's tokenizer on ASCII, and keeps the letters that it throws away."""
-
-    def tokenize(self, text: str) -> list[str]:
-        return [_stem(token) for token in tokens(unicodedata.normalize("NFC", text).lower())]
+    return [_stem(token) for token in tokens(unicodedata.normalize("NFC", text).lower())]
 
 
-_ROUGE = RougeScorer(["rougeL"], tokenizer=AllScriptsTokenizer())
 _BLEU = {
     "words": BLEU(max_ngram_order=1, effective_order=True, tokenize="13a"),
     "characters": BLEU(max_ngram_order=1, effective_order=True, tokenize="char"),
@@ -42,7 +39,12 @@ _CHRF = CHRF()
 
 
 def rouge_l(answer: str, references: Sequence[str]) -> float:
-    return 100 * float(_ROUGE.score_multi(references, answer)["rougeL"].fmeasure)
+    """rouge-score's F1, which spends most of a report's time on its own table of subsequences."""
+    own = stems(answer)
+    return max(
+        200 * LCSseq.similarity(own, other) / max(1, len(own) + len(other))
+        for other in map(stems, references)
+    )
 
 
 def bleu_1(answer: str, references: Sequence[str]) -> float:
