@@ -151,6 +151,13 @@ class Fitter:
         return self._model.count_tokens(guided) - self._model.count_tokens(bare) + 4
 
 
+def count_cuts(fitted: Sequence[Fitted]) -> dict[str, int]:
+    return {
+        "inputs_shortened": sum(bool(row.shortened) for row in fitted),
+        "demonstrations_dropped": sum(row.demos_dropped for row in fitted),
+    }
+
+
 def largest(low: int, high: int, fits: Callable[[int], bool]) -> int | None:
     """The largest size from `low` to `high` that fits, if any does."""
     if fits(high):

@@ -16,6 +16,7 @@ from lm_eval_longguide.harness.model import Decoding, greedy, next_example
 from lm_eval_longguide.harness.spec import read_spec
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.log import log, tally
+from lm_eval_longguide.prompt import count_cuts
 from lm_eval_longguide.record import Window
 
 
@@ -76,10 +77,7 @@ class LongGuideTask(GuidedTask):
         ]
         internals.set_instances(self, instances)
         self.run.answers.share(instances)
-        cut = {
-            "inputs_shortened": sum(bool(row.shortened) for row in fitted),
-            "demonstrations_dropped": sum(row.demos_dropped for row in fitted),
-        }
+        cut = count_cuts(fitted)
         # Before the chat template, since some templates write in the date.
         bare = [model.speech.turns(row.prompt()) for row in fitted]
         self.start_record(

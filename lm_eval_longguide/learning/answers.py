@@ -9,7 +9,7 @@ from lm_eval_longguide.guidelines import Arm, Guideline
 from lm_eval_longguide.learning.calls import Budget, Caller
 from lm_eval_longguide.log import log, tally
 from lm_eval_longguide.model import Model, Reply, Request
-from lm_eval_longguide.prompt import Fitter
+from lm_eval_longguide.prompt import Fitter, count_cuts
 from lm_eval_longguide.store.journal import Journal, read_journals
 
 
@@ -27,10 +27,7 @@ def answer_all(
     fitter = Fitter(guideline.prompt, demos, model, [guide])
     fitted = [fitter.fit(Example(text, ())) for text in inputs]
     requests = [Request(row.prompt(guide)) for row in fitted]
-    cut = {
-        "inputs_shortened": sum(bool(row.shortened) for row in fitted),
-        "demonstrations_dropped": sum(row.demos_dropped for row in fitted),
-    }
+    cut = count_cuts(fitted)
     if any(cut.values()):
         log.warning("To fit the context window, %s", tally(cut))
 

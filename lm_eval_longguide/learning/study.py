@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lm_eval_longguide.data.examples import Demonstrations, Example
 from lm_eval_longguide.learning.calls import Caller
 from lm_eval_longguide.model import Reply, Request, Turn
-from lm_eval_longguide.prompt import FEWEST_INPUT_PIECES, Fitter, Guide, Layout, largest
+from lm_eval_longguide.prompt import FEWEST_INPUT_PIECES, Fitter, Guide, Layout, count_cuts, largest
 from lm_eval_longguide.scoring.goal import Goal
 from lm_eval_longguide.settings import Settings
 
@@ -31,8 +31,7 @@ class Study:
         """For each guide, its answers to these rows, with the prompts that the test will use."""
         fitter = Fitter(self.layout, self.demos, self.caller.model, guides)
         fitted = [fitter.fit(row) for row in rows]
-        self.caller.oddities["inputs_shortened"] += sum(bool(row.shortened) for row in fitted)
-        self.caller.oddities["demonstrations_dropped"] += sum(row.demos_dropped for row in fitted)
+        self.caller.oddities.update(count_cuts(fitted))
         # One row's prompts go together, because servers reuse a prefix that they have just seen.
         seed = self.settings.seed
         requests = [Request(row.prompt(guide), seed=seed) for row in fitted for guide in guides]
