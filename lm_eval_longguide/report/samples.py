@@ -29,7 +29,7 @@ class _Doc(BaseModel):
 class _Line(BaseModel):
     doc: _Doc
     filtered_resps: tuple[str]
-    words: int = 0
+    words: int
     score: FiniteFloat | None
 
 
@@ -72,7 +72,9 @@ class SampleReader:
     def _line(self, text: str, metric: str, path: Path, number: int) -> _Line:
         try:
             sample: Any = json.loads(text)
-            return _Line.model_validate({**sample, "score": sample.get(metric)})
+            # A --predict_only run counts no words, and only a report needs them.
+            uncounted = {} if metric else {"words": 0}
+            return _Line.model_validate({**uncounted, **sample, "score": sample.get(metric)})
         except ValidationError as error:
             problem = f"is not a LongGuide sample ({first_problem(error)})"
         except (ValueError, TypeError, RecursionError):

@@ -131,3 +131,11 @@ def test_help_and_report_import_only_what_they_need(results):
     for_help, for_report = imported_by("report", "--help"), imported_by("report", results)
     assert {"numpy", "pydantic", "jinja2"} <= for_report - for_help
     assert not {"lm_eval", "torch", "transformers"} & for_report
+
+
+def test_samples_without_lengths_can_be_exported_but_not_reported_on(tmp_path, results, refusal):
+    (samples,) = results.parent.glob("samples_pumps_longguide_ocg_*")
+    samples.write_text(samples.read_text().replace('"words"', '"other"'))
+    assert "words" in refusal(results)
+    out = str(tmp_path / "out.json")
+    assert main(["export", str(results), "--task", "pumps_longguide_ocg", "--out", out]) == 0
