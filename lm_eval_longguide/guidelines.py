@@ -30,6 +30,12 @@ class Framing(Speech):
 
     demonstrations: tuple[Example, ...] = ()
 
+    @model_validator(mode="after")
+    def _demonstrations_are_answered(self) -> "Framing":
+        if not all(row.references for row in self.demonstrations):
+            raise ValueError("each of the demonstrations needs a reference")
+        return self
+
 
 class Refined(Part):
     """An optimizer's text, in place of one part of an arm."""

@@ -1,6 +1,6 @@
 """Counting and shortening text in any script."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -12,6 +12,7 @@ Unit = Literal["words", "characters"]
 End = Literal["start", "end"]
 
 ELLIPSIS = "[...]"
+_STRETCH = 5000
 
 # Scripts written without spaces. Script extensions take in the marks they share, such as "ー".
 _UNSPACED_SCRIPTS = (
@@ -58,9 +59,20 @@ def sentences(text: str) -> list[str]:
     return [
         sentence.strip()
         for line in tidy(text).splitlines()
-        for sentence in sentencex.segment("en", line)
+        for sentence in _segments(line)
         if _CHARACTER.search(sentence)
     ]
+
+
+def _segments(line: str) -> Iterator[str]:
+    """A stretch at a time, since sentencex takes quadratic time on a run of quotes or stops."""
+    unfinished = ""
+    for start in range(0, len(line), _STRETCH):
+        stretch = line[start : start + _STRETCH]
+        first, *others = sentencex.segment("en", unfinished[-_STRETCH:] + stretch) or [""]
+        *finished, unfinished = unfinished[:-_STRETCH] + first, *others
+        yield from finished
+    yield unfinished
 
 
 def unit_of(texts: Iterable[str]) -> Unit:

@@ -58,6 +58,8 @@ def test_a_file_as_people_edit_and_save_it(tmp_path, encoding, edit):
         (SMALLEST | {"selected": "best"}, "selected"),
         (SMALLEST | {"mg": []}, "lacks that text"),
         (SMALLEST | {"mg": 0}, "mg"),
+        (SMALLEST | {"ocg": "Smile \ud83d"}, "half a character"),
+        (SMALLEST | {"framing": {"demonstrations": [{"input": "a", "references": []}]}}, "needs a"),
     ],
     ids=lambda value: str(value)[-20:],
 )

@@ -1,4 +1,5 @@
 import pytest
+import sentencex
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -55,3 +56,15 @@ def test_shortening_keeps_one_end_whole(text, pieces):
 def test_largest_finds_the_largest_size_that_fits(low, span, limit):
     expected = min(limit, low + span) if limit >= low else None
     assert largest(low, low + span, lambda size: size <= limit) == expected
+
+
+def test_a_long_line_is_segmented_in_bounded_stretches_and_no_sentence_is_cut(monkeypatch):
+    sizes, segment = [], sentencex.segment
+    monkeypatch.setattr(
+        sentencex,
+        "segment",
+        lambda language, text: sizes.append(len(text)) or segment(language, text),
+    )
+    written = [f"Mr. Lee saw {'many ' * (n * n % 3500)}pumps." for n in range(60)]
+    assert sentences(" ".join(written)) == written
+    assert max(sizes) <= 10_000

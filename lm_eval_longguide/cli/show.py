@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
     guideline = api.load(arguments.guideline, arguments.name)
     arm, texts = guideline.arm_in_use(arguments.arm), arguments.input
     if not texts and not arguments.format:
-        say(printable("\n".join([*guideline_lines(guideline, arm), "", *_origin(guideline)])))
+        say(printable("\n".join([*guideline_lines(guideline, arm), "", *origin_lines(guideline)])))
         return
     names = guideline.columns.inputs if guideline.columns else ("the input",)
     if len(texts or ()) != len(names):
@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
         sys.stdout.buffer.write(f"{prompt}\n".encode(errors="surrogateescape"))
 
 
-def _origin(guideline: "Guideline") -> list[str]:
+def origin_lines(guideline: "Guideline") -> list[str]:
     from lm_eval_longguide.cli.summary import gain, verdict_lines
 
     origin, evidence = guideline.provenance, guideline.evidence

@@ -109,7 +109,11 @@ def _parse(content: dict[str, Any], path: Path) -> Guideline:
             f"{FORMAT_VERSION}. Upgrade lm_eval_longguide."
         )
     try:
+        json.dumps(content, ensure_ascii=False).encode()
         return Guideline.model_validate(content)
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise GuidelineError(f"The guideline file {path} has half a character, {half}.") from None
     except ValidationError as error:
         raise GuidelineError(
             f"The guideline file {path} is malformed: {first_problem(error)}"

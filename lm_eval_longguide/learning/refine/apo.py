@@ -40,7 +40,9 @@ def optimize(problem: Problem) -> str:
         mended = write([partial(prompts.mend, *failure, reason) for reason in reasons])
         reworded = write([partial(_paraphrase, text)])
         guides = {
-            new: problem.guide_with(new) for new in [text, *map(_bare, mended + reworded)] if new
+            new: problem.guide_with(new)
+            for new in [text, *map(bare_prompt, mended + reworded)]
+            if new
         }
         runners = race(study, STEP, guides, rows, allowed - WRITING_CALLS - size)
         text = next(runner.name for runner in runners if runner.won)
@@ -61,7 +63,7 @@ def _paraphrase(text: str, _pieces: int) -> str:
     return prompts.paraphrase(text)
 
 
-def _bare(reply: str) -> str:
+def bare_prompt(reply: str) -> str:
     """The prompt alone, without "Here is a better prompt:" and the quotes around it."""
     lead_in = _LEAD_IN.match(reply)
     text = reply[lead_in.end() if lead_in else 0 :].strip("`* \n")

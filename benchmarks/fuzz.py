@@ -1,0 +1,127 @@
+"""Fuzzes the readers of replies, guideline files and settings, for --seconds each.
+
+Any input must give a result or our own error, in time that grows no faster than its size.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hypothesis import HealthCheck, Phase, given, note, settings
+from hypothesis import strategies as st
+
+from lm_eval_longguide import LongGuideError, build_prompt, load
+from lm_eval_longguide.cli.show import origin_lines
+from lm_eval_longguide.learning.refine.apo import bare_prompt
+from lm_eval_longguide.model import read_reply
+from lm_eval_longguide.replies import read_lines, read_scores, read_selection
+from lm_eval_longguide.scoring.accuracy import final_number
+from lm_eval_longguide.scoring.preference import read_preference
+from lm_eval_longguide.settings import KEYS, read_settings
+from lm_eval_longguide.text import count_pieces, sentences, words
+
+NAMES = ["Clarity", "Semantic Coverage"]
+READERS = {
+    "reply": read_reply,
+    "selection": partial(read_selection, pool=NAMES),
+    "scores": partial(read_scores, names=NAMES),
+    "lines": partial(read_lines, names=NAMES),
+    "number": final_number,
+    "preference": read_preference,
+    "prompt": bare_prompt,
+    "words": words,
+    "pieces": count_pieces,
+    "sentences": sentences,
+}
+SMALL, GROWTH = 10_000, 8
+"""A unit is repeated to so many characters, and then to so many times more."""
+GUIDELINE = Path(__file__).parents[1] / "tests" / "formats" / "guideline_v1.json"
+
+MARKS = [*NAMES, *" \n\t:,.-*_#>|=/%\"'`{}[]()\\150aA猫\u0301\ud83d", "Top 5:", "score", "out of"]
+MARKS += ["<think>", "</think>", "####", "\\boxed{", "answer is", "here", "prompt", '{"a":', "1. "]
+TEXTS = st.lists(st.sampled_from(MARKS) | st.characters(), max_size=5).map("".join)
+WORDS = st.sampled_from(["plus", "refined", "ocg", "words", "judge", "full", "{length}", "demos"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.just(10**400) | TEXTS | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+def seconds(read: Callable[[str], object], text: str) -> float:
+    start = time.process_time()
+    read(text)
+    return time.process_time() - start
+
+
+def replies(data: st.DataObject) -> None:
+    before, unit, after = data.draw(st.tuples(TEXTS, TEXTS.filter(bool), TEXTS))
+    small, large = (before + unit * (n // len(unit)) + after for n in (SMALL, GROWTH * SMALL))
+    for name, read in READERS.items():
+        read(before + unit + after)
+        allowed = 0.05 + 3 * GROWTH * seconds(read, small)
+        assert any(seconds(read, large) < allowed for _ in range(2)), f"{name} is not linear"
+
+
+def places(value: object) -> Iterator[tuple[Any, Any]]:
+    """Each list or object with each of its keys."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places(value[key])
+
+
+def guideline_files(data: st.DataObject) -> None:
+    content = json.loads(GUIDELINE.read_bytes())
+    found = list(places(content))
+    place, key = found[data.draw(st.integers(0, len(found) - 1))]
+    note(f"at {key!r}")
+    if data.draw(st.integers(0, 5)):
+        place[key] = data.draw(VALUES)
+    else:
+        del place[key]
+    with tempfile.TemporaryDirectory() as scratch, suppress(LongGuideError):
+        (path := Path(scratch, "guide.json")).write_text(json.dumps(content))
+        guideline = load(path)
+        origin_lines(guideline)
+        guideline.model_dump_json()
+        for arm in guideline.guides:
+            build_prompt(guideline, "An input.", arm=arm)
+
+
+def task_settings(data: st.DataObject) -> None:
+    metadata = data.draw(st.dictionaries(st.sampled_from(KEYS) | TEXTS, VALUES, max_size=3))
+    with suppress(LongGuideError):
+        read_settings(metadata, pairwise=data.draw(st.booleans())).model_dump_json()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=120)
+    limit = parser.parse_args().seconds
+    batch = settings(
+        deadline=None, database=None, phases=[Phase.generate], suppress_health_check=[*HealthCheck]
+    )
+    failed = False
+    for target in (replies, guideline_files, task_settings):
+        end, batches = time.monotonic() + limit, 0
+        while time.monotonic() < end:
+            batches += 1
+            try:
+                batch(given(st.data())(target))()
+            except Exception as error:
+                failed = True
+                print(ascii(error)[:200], *getattr(error, "__notes__", [])[1:], flush=True)
+        print(f"{target.__name__}: {batches} batches of up to {batch.max_examples} inputs")
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
