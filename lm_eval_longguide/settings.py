@@ -18,14 +18,22 @@ SelectBy = Literal["rougeL", "bleu1", "chrf", "accuracy"]
 Name = Annotated[str, Field(min_length=1)]
 
 
+def _as_names(value: object) -> object:
+    """Takes a list or a comma-separated string."""
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        return items
+    return list({name.lower(): name for item in items if (name := str(item).strip())}.values())
+
+
 def _several_of(choices: tuple[str, ...]) -> BeforeValidator:
-    """Takes a list or a comma-separated string, in any letter case."""
+    """In any letter case."""
 
     def read(value: object) -> object:
-        items = value.split(",") if isinstance(value, str) else value or ()
-        if not isinstance(items, list | tuple):
+        items = _as_names(value or ())
+        if not isinstance(items, list):
             raise ValueError(f"give one or more of {', '.join(choices)}")
-        names = sorted({str(item).strip().lower() for item in items} - {""})
+        names = sorted(map(str.lower, items))
         for name in names:
             if name not in choices:
                 raise ValueError(
@@ -35,14 +43,6 @@ def _several_of(choices: tuple[str, ...]) -> BeforeValidator:
         return names
 
     return BeforeValidator(read)
-
-
-def _as_names(value: object) -> object:
-    """Takes a list or a comma-separated string."""
-    items = value.split(",") if isinstance(value, str) else value
-    if not isinstance(items, list | tuple):
-        return items
-    return list({name.lower(): name for item in items if (name := str(item).strip())}.values())
 
 
 def _as_score(value: object) -> object:

@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from lm_eval_longguide.cli.summary import gain, guideline_lines
     from lm_eval_longguide.data.examples import input_mark, unseen
-    from lm_eval_longguide.learning.lesson import Course
+    from lm_eval_longguide.learning.course import Course
     from lm_eval_longguide.learning.own import learn_one, token_cap
     from lm_eval_longguide.learning.refine.refinement import Refinement
     from lm_eval_longguide.scoring.goal import goal_again

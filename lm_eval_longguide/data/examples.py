@@ -6,6 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from itertools import islice
 from statistics import median
 from typing import NamedTuple
 
@@ -121,4 +122,5 @@ class Demonstrations:
     def for_row(self, row: Example) -> list[Example]:
         if not self.shots or not row.references:  # No answer to give away.
             return self.usual
-        return [other for other in self._order if other.family != row.family][: self.shots]
+        others = (other for other in self._order if other.family != row.family)
+        return list(islice(others, self.shots))

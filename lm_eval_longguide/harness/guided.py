@@ -12,7 +12,8 @@ from lm_eval_longguide.guidelines import Arm, Method
 from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.model import Chat, Decoding, HarnessModel
 from lm_eval_longguide.harness.run import Entry, Run
-from lm_eval_longguide.learning.lesson import Course, Lesson
+from lm_eval_longguide.learning.course import Course
+from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.methods import STEPS
 from lm_eval_longguide.log import log, tally
 from lm_eval_longguide.model import Flaw, Reply
@@ -89,6 +90,7 @@ class GuidedTask(ConfigurableTask):  # type: ignore[misc]
             model=self.model.identity.public,
             seed=course.settings.seed,
             decoding=self.model.decoding,
+            given_cap=self.model.given_cap,
             shots=Shots(asked=lesson.shots_asked, used=lesson.demos.shots),
             answers={},
             learned=guideline,

@@ -1,6 +1,6 @@
 """What the LongGuide tasks of one evaluation share: the model, the budget, learning and answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from lm_eval_longguide.harness.backend import Backend
 from lm_eval_longguide.harness.extras import ExtraScorers
 from lm_eval_longguide.harness.internals import Evaluation
 from lm_eval_longguide.harness.model import Chat, Decoding, HarnessModel
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.learning.lesson import Course, Lesson
+from lm_eval_longguide.learning.course import Course
+from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.plan import learn_all, make_budget
 from lm_eval_longguide.store.output import check_folder
 
@@ -28,11 +28,12 @@ class Entry:
     demo_seed: int | None
     scored: bool
 
-    @property
-    def lesson_key(self) -> str:
-        """Tasks that agree in this learn together."""
-        course = vars(self.course) | {"goal": self.course.goal.name}
-        return fingerprint([course, self.decoding, self.shots])
+    def learns_with(self, other: "Entry") -> bool:
+        return (self.course, self.decoding, self.shots) == (
+            other.course,
+            other.decoding,
+            other.shots,
+        )
 
 
 class Run:
@@ -41,16 +42,14 @@ class Run:
         self.backend = Backend(evaluation)
         self.lessons: dict[str, Lesson] = {}
         self.models: dict[str, HarnessModel] = {}
-        shared: dict[str, Lesson] = {}
         for task, entry in entries.items():
             model = self.models[task] = HarnessModel(self.backend, chat, entry.decoding)
-            if (key := entry.lesson_key) not in shared:
-                shared[key] = Lesson(
-                    entry.course, model, entry.shots, entry.demo_seed, self.backend
-                )
-            shared[key].methods.add(entry.method)
-            self.lessons[task] = shared[key]
-        lessons: Sequence[Lesson] = list(shared.values())
+            shared = (own for name, own in self.lessons.items() if entry.learns_with(entries[name]))
+            lesson = self.lessons[task] = next(shared, None) or Lesson(
+                entry.course, model, entry.shots, entry.demo_seed, self.backend
+            )
+            lesson.methods.add(entry.method)
+        lessons = list(dict.fromkeys(self.lessons.values()))
 
         _make_output_folder(evaluation.output_path)
         next(iter(self.models.values())).warn_if_not_as_asked()

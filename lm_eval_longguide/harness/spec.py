@@ -14,7 +14,7 @@ from lm_eval_longguide.errors import DataError, GuidelineError, SettingsError, f
 from lm_eval_longguide.guidelines import Guideline, Method
 from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.discovery import TASK_FOLDER
-from lm_eval_longguide.learning.lesson import Course
+from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.prompt import Layout
 from lm_eval_longguide.scoring.goal import goal_again
 from lm_eval_longguide.settings import LEARNING_KEYS, Settings, read_settings

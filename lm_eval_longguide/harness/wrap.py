@@ -20,7 +20,7 @@ from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
 from lm_eval_longguide.harness.model import Decoding
 from lm_eval_longguide.harness.spec import layout_for, load_for, task_settings
 from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.learning.lesson import Course
+from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.log import log
 from lm_eval_longguide.prompt import NO_GUIDE, Guide, Layout
 from lm_eval_longguide.record import Window

@@ -33,7 +33,7 @@ def answer_all(
 
     own_folder = folder / model.identity.key
     known = read_journals(own_folder) if reuse is not False else {}
-    if stored := {r: known[key] for r in requests if (key := model.key(r)) in known}:
+    if known and (stored := {r: known[k] for r in requests if (k := model.key(r)) in known}):
         if reuse is None and not model.identity.checked:
             _require_same_model(model, stored, folder)
         log.info("Resuming with the %d answers in %s", len(stored), folder)

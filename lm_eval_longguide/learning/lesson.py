@@ -1,18 +1,12 @@
 """One set's guideline within a run: learned or loaded once, for all the arms that share it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from lm_eval_longguide.data.columns import Columns
 from lm_eval_longguide.data.examples import (
     Demonstrations,
-    Example,
     draw,
-    hash_examples,
     input_mark,
     unseen,
     without_outliers,
@@ -24,37 +18,21 @@ from lm_eval_longguide.errors import (
     SettingsError,
     StoreError,
 )
-from lm_eval_longguide.evidence import Provenance
 from lm_eval_longguide.guidelines import Framing, Guideline, Method
 from lm_eval_longguide.learning import methods as learning
 from lm_eval_longguide.learning.calls import Budget, Caller
-from lm_eval_longguide.learning.mg import metric_pool
-from lm_eval_longguide.learning.prompts import METRIC_POOL
+from lm_eval_longguide.learning.course import Course
+from lm_eval_longguide.learning.notices import report_learning, report_loading
+from lm_eval_longguide.learning.provenance import provenance
 from lm_eval_longguide.learning.study import Study
-from lm_eval_longguide.log import log, tally
+from lm_eval_longguide.log import log
 from lm_eval_longguide.model import Model
-from lm_eval_longguide.prompt import Fitter, Layout
-from lm_eval_longguide.scoring.goal import Goal
-from lm_eval_longguide.settings import Settings
+from lm_eval_longguide.prompt import Fitter
 from lm_eval_longguide.store.files import save_guideline
 from lm_eval_longguide.store.home import fresh_name, store_home
 from lm_eval_longguide.store.journal import Journal, read_journals
 
 Value = TypeVar("Value")
-
-
-@dataclass(frozen=True)
-class Course:
-    """What there is to learn from, whichever model will do it."""
-
-    name: str
-    layout: Layout
-    train: Sequence[Example]
-    test: Sequence[Example]
-    settings: Settings
-    goal: Goal
-    loaded: Guideline | None = None
-    columns: Columns | None = None
 
 
 class Ranks(Protocol):
@@ -166,15 +144,19 @@ class Lesson:
         self.caller = Caller(self.name, self.model, self._journal, budget)
         if self.course.loaded and not self.planned_calls:
             self.guideline = self.course.loaded
-            self._report_loading()
+            report_loading(self.guideline, self.file, self.model, self.methods)
             return
-        learned = self.work(self._study(self.caller))
+        study = self._study(self.caller)
+        learned = self.work(study)
         learned = learned.changed(
             columns=self.course.columns or learned.columns,
             framing=Framing(demonstrations=tuple(self.demos.usual), **vars(self.model.speech)),
         )
-        self.guideline = learned.changed(provenance=self._provenance(learned))
-        self._report_learning()
+        set_aside = len(self.course.train) - len(self.pool)
+        self.guideline = learned.changed(
+            provenance=provenance(self.course, study, learned, set_aside)
+        )
+        report_learning(study, self.guideline, self.methods)
         if self.methods != {"none"} and self._writes:
             self._save(folder / f"{self.name}.json")
 
@@ -183,41 +165,6 @@ class Lesson:
         return Study(
             course.layout, self.rows, self.own_demos, shown, caller, course.settings, course.goal
         )
-
-    def _provenance(self, learned: Guideline) -> Provenance:
-        course, spent, model = self.course, self.caller.by_step(), self.model.identity.public
-        earlier = course.loaded.provenance if course.loaded else Provenance(model=model)
-        marks = {*earlier.train_marks.split(), *map(input_mark, [*self.rows, *self.demos.usual])}
-        tested = course.test if "verdict" in spent else ()
-        edited = ["edited"] if course.loaded and course.loaded.edited else []
-        return Provenance(
-            package_version=version("lm_eval_longguide"),
-            model=earlier.model,
-            reworked_by=model if course.loaded else {},
-            decoding=self.model.decoding,
-            seed=course.settings.seed,
-            selected_by=course.goal.name,
-            departures=tuple(dict.fromkeys([*earlier.departures, *edited, *self._departures()])),
-            sha256=learned.seal,
-            train_rows=earlier.train_rows or len(self.rows),
-            train_sha256=earlier.train_sha256 or hash_examples(self.rows),
-            train_marks=" ".join(sorted(marks)),
-            test_marks=earlier.test_marks or " ".join(sorted(map(input_mark, tested))),
-            rows_set_aside=len(course.train) - len(self.pool),
-            calls=earlier.calls | {step: own.calls for step, own in spent.items()},
-            tokens=earlier.tokens | {step: own.tokens for step, own in spent.items()},
-            replies=dict(sorted((+self.caller.oddities).items())),
-        )
-
-    def _departures(self) -> list[str]:
-        settings = self.course.settings
-        found = {
-            "from demonstrations": settings.source == "demos",
-            f"selected by {settings.select_by}": settings.select_by,
-            "reselected": settings.reselect,
-            "own metric pool": metric_pool(settings) != METRIC_POOL,
-        }
-        return [name for name, holds in found.items() if holds]
 
     def _save(self, path: Path) -> None:
         if path.exists():  # The same set with other settings, in one run.
@@ -247,31 +194,3 @@ class Lesson:
                 "since no row may be shown its own answer.",
                 *(name, self.demos.shots, self.shots_asked, len(self.pool)),
             )
-
-    def _report_loading(self) -> None:
-        log.info("%s: guideline loaded from %s", self.name, self.file)
-        origin = self.guideline.provenance
-        chosen = not self.methods.isdisjoint({"paper", "plus"})
-        if chosen and (origin.reworked_by or origin.model) != self.model.identity.public:
-            log.info(
-                "%s: another model chose this guideline, and it may not suit this one. "
-                "longguide_reselect=true redoes the choice alone.",
-                self.name,
-            )
-
-    def _report_learning(self) -> None:
-        evidence, goal = self.guideline.evidence, self.course.goal.name
-        if odd := tally(self.caller.oddities):
-            log.warning("%s: in learning, %s", self.name, odd)
-        if evidence.why_no_mg and "paper" in self.methods:
-            log.warning(
-                "%s: no metric guideline, because %s. The choice was between none and ocg.",
-                *(self.name, evidence.why_no_mg),
-            )
-        if "paper" in self.methods:
-            scores = ", ".join(f"{arm} {s:.2f}" for arm, s in evidence.training_scores.items())
-            selected = self.guideline.selected
-            log.info("%s: selected %s (training %s: %s)", self.name, selected, goal, scores)
-        if "plus" in self.methods:
-            winner = next(runner.name for runner in evidence.race if runner.won)
-            log.info("%s: plus chose %s", self.name, winner)

@@ -11,13 +11,8 @@ from lm_eval_longguide.learning.plus import method as plus
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.settings import Settings
 
-_MG_STEPS = ("select", "define", "score", "write")
 STEPS: dict[Method, tuple[str, ...]] = {
-    "none": (),
-    "ocg": (),
-    "mg": _MG_STEPS,
-    "mg_ocg": _MG_STEPS,
-    "paper": (*_MG_STEPS, "choose"),
+    **paper.STEPS,
     "plus": (plus.STEP,),
     "general": ("general",),
 }

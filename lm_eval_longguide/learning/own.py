@@ -7,7 +7,8 @@ from lm_eval_longguide.data.columns import Columns
 from lm_eval_longguide.data.examples import Example, Splits, without_outliers
 from lm_eval_longguide.errors import SettingsError, nearest
 from lm_eval_longguide.guidelines import Guideline, Method, as_typed
-from lm_eval_longguide.learning.lesson import Course, Lesson
+from lm_eval_longguide.learning.course import Course
+from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.plan import learn_all, make_budget
 from lm_eval_longguide.learning.verdict import TestedLesson
 from lm_eval_longguide.model import Model

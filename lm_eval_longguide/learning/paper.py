@@ -15,10 +15,20 @@ from lm_eval_longguide.learning.ocg import (
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.prompt import Fitter
 
+_MG_STEPS = ("select", "define", "score", "write")
+STEPS: dict[Method, tuple[str, ...]] = {
+    "none": (),
+    "ocg": (),
+    "mg": _MG_STEPS,
+    "mg_ocg": _MG_STEPS,
+    "paper": (*_MG_STEPS, "choose"),
+}
+"""The steps in which each method makes calls."""
+
 
 def learn(study: Study, name: str, methods: Collection[Method]) -> Guideline:
     """Algorithm 1, as far as these methods need it."""
-    needs_mg = not {"paper", "mg", "mg_ocg"}.isdisjoint(methods)
+    needs_mg = any("write" in STEPS.get(method, ()) for method in methods)
     lengths = measure(study.rows)
 
     names = select_metrics(study) if needs_mg else []

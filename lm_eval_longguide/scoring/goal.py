@@ -1,7 +1,7 @@
 """The score by which guidelines are compared."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 from lm_eval_longguide.data.examples import Example
@@ -14,7 +14,7 @@ Scorer = Callable[[str, Sequence[str]], float]
 @dataclass(frozen=True)
 class Goal:
     name: str
-    score: Callable[[str, Example], float]
+    score: Callable[[str, Example], float] = field(compare=False)
     """Of an answer to a row. Higher is better."""
     result_only: bool = False
     """True where only a final result counts, so that a limit on length could only do harm."""

@@ -1,6 +1,8 @@
 """The harness's API classes against loopback servers: decoding, errors, keys and cost."""
 
+import gc
 import json
+import logging
 import socket
 import sqlite3
 import traceback
@@ -77,6 +79,7 @@ def test_gen_kwargs_reach_step_five_and_the_test_alike(server):
     answers = [request for request in server.requests if step_of(request["text"]) == "answer"]
     assert {(request["temperature"], request["max_tokens"]) for request in answers} == {(0.3, 20)}
     assert record(results)["decoding"] == {"greedy": False, "temperature": 0.3, "max_tokens": 20}
+    assert record(results)["given_cap"] == 20
 
 
 @pytest.mark.parametrize("until", [[], ["\n"]])
@@ -115,6 +118,21 @@ def test_a_wrong_key_fails_after_a_few_requests(through, server, home, backend, 
     assert len(server.requests) <= 5
     assert SECRET not in "".join(traceback.format_exception(caught.value))
     assert not list(home.glob("guidelines/*/*"))
+
+
+@pytest.mark.parametrize("connections", [1, 4])
+@pytest.mark.parametrize("backend", CHAT_APIS)
+def test_a_key_that_the_server_quotes_reaches_no_log(
+    through, server, caplog, capfd, backend, connections
+):
+    server.script.replies["all"] = Http({"error": {"message": f"Incorrect key {SECRET}"}}, 401)
+    logging.getLogger("lm_eval").addHandler(caplog.handler)
+    with pytest.raises(ModelError):
+        through(backend, max_retries=1, num_concurrent=connections)
+    gc.collect()  # asyncio reports a task's exception once the task is freed.
+    logging.getLogger("lm_eval").removeHandler(caplog.handler)
+    assert "Incorrect key" in caplog.text
+    assert SECRET not in caplog.text + "".join(capfd.readouterr())
 
 
 @pytest.mark.parametrize("connections", [1, 4])

@@ -7,7 +7,8 @@ from typing import Literal, cast
 from lm_eval_longguide.data.examples import Demonstrations, draw, folds
 from lm_eval_longguide.errors import DataError, GuidelineError, SettingsError
 from lm_eval_longguide.guidelines import Guideline, Refined
-from lm_eval_longguide.learning.lesson import Course, Lesson
+from lm_eval_longguide.learning.course import Course
+from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.refine.problem import STEP, Problem
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.learning.verdict import compare

@@ -1,0 +1,50 @@
+"""How a guideline came to be, for its file."""
+
+from importlib.metadata import version
+
+from lm_eval_longguide.data.examples import hash_examples, input_mark
+from lm_eval_longguide.evidence import Provenance
+from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.learning.course import Course
+from lm_eval_longguide.learning.mg import metric_pool
+from lm_eval_longguide.learning.prompts import METRIC_POOL
+from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.settings import Settings
+
+
+def provenance(course: Course, study: Study, learned: Guideline, set_aside: int) -> Provenance:
+    """Work on a loaded guideline adds to what that one says of itself."""
+    spent, model = study.caller.by_step(), study.caller.model
+    earlier = course.loaded.provenance if course.loaded else Provenance(model=model.identity.public)
+    marks = {*earlier.train_marks.split(), *map(input_mark, [*study.rows, *study.shown])}
+    tested = course.test if "verdict" in spent else ()
+    edited = ["edited"] if course.loaded and course.loaded.edited else []
+    departures = [*earlier.departures, *edited, *_departures(course.settings)]
+    return Provenance(
+        package_version=version("lm_eval_longguide"),
+        model=earlier.model,
+        reworked_by=model.identity.public if course.loaded else {},
+        decoding=model.decoding,
+        seed=course.settings.seed,
+        selected_by=course.goal.name,
+        departures=tuple(dict.fromkeys(departures)),
+        sha256=learned.seal,
+        train_rows=earlier.train_rows or len(study.rows),
+        train_sha256=earlier.train_sha256 or hash_examples(study.rows),
+        train_marks=" ".join(sorted(marks)),
+        test_marks=earlier.test_marks or " ".join(sorted(map(input_mark, tested))),
+        rows_set_aside=set_aside,
+        calls=earlier.calls | {step: own.calls for step, own in spent.items()},
+        tokens=earlier.tokens | {step: own.tokens for step, own in spent.items()},
+        replies=dict(sorted((+study.caller.oddities).items())),
+    )
+
+
+def _departures(settings: Settings) -> list[str]:
+    found = {
+        "from demonstrations": settings.source == "demos",
+        f"selected by {settings.select_by}": settings.select_by,
+        "reselected": settings.reselect,
+        "own metric pool": metric_pool(settings) != METRIC_POOL,
+    }
+    return [name for name, holds in found.items() if holds]
