@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from report import Writer
+from generated import COLUMNS, Writer
 
 MOST_SECONDS, MOST_MEGABYTES = 5, 500
 INPUT_WORDS, REFERENCE_WORDS = 40, 20
@@ -45,7 +45,7 @@ def measure(path: Path) -> bool:
         server.settimeout(120)
         url = f"http://127.0.0.1:{server.getsockname()[1]}/v1/chat/completions"
         command = [sys.executable, "-m", "lm_eval_longguide", "learn", path.name]
-        command += ["--input", "text", "--output", "summary", "--instruction", "Summarize."]
+        command += COLUMNS
         command += ["--model", "local-chat-completions", "--model_args", f"model=m,base_url={url}"]
         environment = os.environ | {"LONGGUIDE_HOME": str(path.parent / "store")}
         start = time.perf_counter()

@@ -8,12 +8,11 @@ files alone make the table: without --url, it only prints that. The answers go t
 
 import argparse
 import json
-import os
-import random
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from serving import draw_test_rows, server_arguments, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
 from lm_eval_longguide.data.examples import Example
@@ -21,6 +20,9 @@ from lm_eval_longguide.learning.methods import STEPS
 from lm_eval_longguide.learning.plus.attributes import copy_rate
 from lm_eval_longguide.scoring.floors import floor_scores
 from lm_eval_longguide.scoring.paired import paired_interval
+from lm_eval_longguide.text import words
+
+Scores = dict[str, Any]
 
 HERE = Path(__file__).parent
 # Test rows and training rows. Articles are slow on a CPU.
@@ -32,50 +34,59 @@ SETS = {
     "xlsum": (50, 20),
     "cnn": (50, 20),
 }
-ARMS = {"none": "_none", "paper": "", "plus": "_plus"}
+ARMS = {"none": "_none", "ocg": "_ocg", "paper": "", "plus": "_plus"}
 METRICS = ("rougeL", "chrf", "bertscore", "words")
 
 
-def run_arm(name: str, arm: str, arguments: argparse.Namespace) -> dict[str, Any]:
+def run_arms(name: str, arms: list[str], arguments: argparse.Namespace) -> dict[str, Scores]:
+    """In one evaluation, so that a prompt which two arms share is asked once."""
     from lm_eval import simple_evaluate
     from lm_eval.tasks import TaskManager
 
-    task, (test_rows, train_rows) = f"{name}_longguide{ARMS[arm]}", SETS[name]
+    tasks = {arm: f"{name}_longguide{ARMS[arm]}" for arm in arms}
+    test_rows, train_rows = arguments.rows or SETS[name]
     settings = {"train_size": train_rows, "reuse": True, "metrics": "bertscore"}
     metadata = {f"longguide_{key}": value for key, value in settings.items()}
     manager = TaskManager(include_defaults=False, metadata=metadata)
-    rows: list[Example] = list(manager.load(task)["tasks"][task].course.test)
-    # A draw, since the first hundred turns of Persona-Chat are of four dialogues.
-    picked = sorted(random.Random(0).sample(range(len(rows)), test_rows))
-    scratch = HERE.parent / "results" / f"plus-{arguments.model}"
-    scratch.mkdir(parents=True, exist_ok=True)
-    # Every model is "m" to its server, so each needs a store of its own.
-    os.environ["LONGGUIDE_HOME"] = str(scratch)
-    server = {"model": "m", "base_url": arguments.url, "max_length": 6144}
+    spec = spec_of(name)
+    rows, picked = spec.course.test, draw_test_rows(spec, test_rows)
+    scratch = use_store_of(arguments.model)
     results = simple_evaluate(
         "local-chat-completions",
-        server | {"num_concurrent": 4, "timeout": 1200},
-        [task],
+        server_arguments(arguments),
+        list(tasks.values()),
         task_manager=manager,
-        samples={task: picked},
+        samples=dict.fromkeys(tasks.values(), picked),
         num_fewshot=arguments.num_fewshot,
         apply_chat_template=True,
         use_cache=str(scratch / "cache"),
     )
-    samples = sorted(results["samples"][task], key=lambda sample: sample["doc"]["row"])
-    answers, rows = [s["filtered_resps"][0] for s in samples], [rows[n] for n in picked]
-    (scratch / f"{task}-{arguments.num_fewshot}.json").write_text(json.dumps(answers, indent=1))
-    record = results["configs"][task]["metadata"]["longguide"]
-    tokens = record["learned"]["provenance"]["tokens"]
+    scores = {}
+    for arm, task in tasks.items():
+        samples = sorted(results["samples"][task], key=lambda sample: sample["doc"]["row"])
+        record = results["configs"][task]["metadata"]["longguide"]
+        texts = [record["guideline"], *(sample["filtered_resps"][0] for sample in samples)]
+        (scratch / f"{task}-{arguments.num_fewshot}.json").write_text(json.dumps(texts, indent=1))
+        scores[arm] = summarize([rows[number] for number in picked], samples, record)
+    return scores
+
+
+def summarize(rows: list[Example], samples: list[Any], record: dict[str, Any]) -> Scores:
+    """Numbers only: the sets' texts are not ours to pass on."""
+    answers, learned = [sample["filtered_resps"][0] for sample in samples], record["learned"]
+    race = learned["evidence"]["race"] if record["method"] == "plus" else []
+    tokens = learned["provenance"]["tokens"]
     return {
-        "rows": picked,
-        "groups": [[row.family for row in rows].index(row.family) for row in rows],
-        **{metric: [round(sample[metric], 3) for sample in samples] for metric in METRICS},
-        "copy_rate": fmean(map(copy_rate, rows, answers)),
-        "references_copy_rate": fmean(copy_rate(row, row.references[0]) for row in rows),
-        "floors": floor_scores(rows, "rougeL"),
+        "chose": next((runner["name"] for runner in race if runner["won"]), record["selected"]),
         "calls": record["calls"] + record["calls_reused"],
         "tokens": sum(tokens.get(step, 0) for step in STEPS[record["method"]]),
+        "copy_rate": fmean(map(copy_rate, rows, answers)),
+        "references_copy_rate": fmean(copy_rate(row, row.references[0]) for row in rows),
+        "references_words": fmean(len(words(row.references[0])) for row in rows),
+        "floors": floor_scores(rows, "rougeL"),
+        "rows": [sample["doc"]["row"] for sample in samples],
+        "groups": [[row.family for row in rows].index(row.family) for row in rows],
+        **{metric: [round(sample[metric], 3) for sample in samples] for metric in METRICS},
     }
 
 
@@ -99,23 +110,22 @@ def table(scores: dict[tuple[str, str], dict[str, Any]]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--url", help="of a chat server that calls its model m")
-    parser.add_argument("--model", default="360M", help="names the files")
+    parser = server_parser(__doc__)
     parser.add_argument("--num_fewshot", type=int, default=0)
     parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
+    parser.add_argument("--arms", nargs="+", choices=list(ARMS), default=["none", "paper", "plus"])
+    parser.add_argument("--rows", nargs=2, type=int, metavar=("TEST", "TRAIN"))
     arguments = parser.parse_args()
     folder = HERE / "plus_scores" / f"{arguments.model}-{arguments.num_fewshot}-shot"
     scores = {}
     for name in arguments.sets:
-        for arm in ARMS:
-            file = folder / f"{name}_{arm}.json"
-            if arguments.url and not file.exists():
-                content = json.dumps(run_arm(name, arm, arguments))
-                folder.mkdir(parents=True, exist_ok=True)
-                file.write_text(content + "\n")
-            if file.exists():
-                scores[name, arm] = json.loads(file.read_bytes())
+        files = {arm: folder / f"{name}_{arm}.json" for arm in ARMS}
+        missing = [arm for arm in arguments.arms if not files[arm].exists()]
+        if arguments.url and missing:
+            folder.mkdir(parents=True, exist_ok=True)
+            for arm, own in run_arms(name, missing, arguments).items():
+                files[arm].write_text(json.dumps(own) + "\n")
+        scores |= {(name, a): json.loads(f.read_bytes()) for a, f in files.items() if f.exists()}
     print(table(scores))
 
 

@@ -4,15 +4,12 @@ Run it from the repository's root: python benchmarks/report.py
 """
 
 import argparse
-import os
-import random
-import string
-import subprocess
 import sys
 import tempfile
-import time
-from itertools import accumulate
 from pathlib import Path
+
+from generated import Writer
+from timing import LONGGUIDE, run
 
 from lm_eval_longguide.data.examples import Example
 
@@ -34,43 +31,24 @@ SETS = {
 }
 
 
-class Writer:
-    """Text whose words follow Zipf's law, so that stemming and its cache work as on real text."""
-
-    def __init__(self) -> None:
-        self.random = random.Random(0)
-        self._words = [
-            "".join(self.random.choices(string.ascii_lowercase, k=self.random.randint(2, 8)))
-            for _ in range(30_000)
-        ]
-        self._weights = list(accumulate(1 / rank for rank in range(1, len(self._words) + 1)))
-
-    def text(self, mean_length: int, japanese: bool = False) -> str:
-        count = max(1, round(mean_length * self.random.uniform(0.4, 1.6)))
-        if japanese:
-            return "".join(chr(self.random.randint(0x3042, 0x3093)) for _ in range(count)) + "。"
-        words = self.random.choices(self._words, cum_weights=self._weights, k=count)
-        return " ".join(" ".join(words[n : n + 18]).capitalize() + "." for n in range(0, count, 18))
-
-
-def write_results(folder: Path, few_shot: bool) -> None:
+def write_results(folder: Path, few_shot: bool, models: int = MODELS, size: int = ROWS) -> None:
     writer = Writer()
     rows = {
         name: [
             Example(writer.text(source), (writer.text(target, name.endswith("_ja")),))
-            for _ in range(ROWS)
+            for _ in range(size)
         ]
         for name, (source, target, _) in SETS.items()
     }
-    for model in range(MODELS):
+    for model in range(models):
         tasks = [
             Task(
                 method,
                 set=name,
                 rows=rows[name],
                 # Models write more than the references do.
-                answers=[writer.text(40 + 2 * target, name.endswith("_ja")) for _ in range(ROWS)],
-                scores=[writer.random.uniform(0, 40 + METHODS.index(method)) for _ in range(ROWS)],
+                answers=[writer.text(40 + 2 * target, name.endswith("_ja")) for _ in range(size)],
+                scores=[writer.random.uniform(0, 40 + METHODS.index(method)) for _ in range(size)],
                 record={
                     "shots.used": shots * few_shot,
                     "learned.evidence.lengths.unit": "characters"
@@ -85,17 +63,9 @@ def write_results(folder: Path, few_shot: bool) -> None:
 
 
 def measure(folder: Path, out: Path) -> bool:
-    command = [sys.executable, "-m", "lm_eval_longguide", "report", str(folder), "--out", str(out)]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        sys.exit("The report failed.")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    print(
-        f"{out.suffix}: {seconds:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
-        f"{megabytes:.0f} MB of memory, {out.stat().st_size / 1e6:.1f} MB written"
-    )
+    seconds, megabytes = run([LONGGUIDE, "report", folder, "--out", out], folder)
+    written = out.stat().st_size / 1e6
+    print(f"{out.suffix}: {seconds:.1f} s, {megabytes:.0f} MB of memory, {written:.1f} MB written")
     return seconds < MOST_SECONDS and megabytes < MOST_MEGABYTES
 
 

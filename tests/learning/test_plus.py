@@ -86,6 +86,21 @@ def test_an_attribute_is_ordered_only_where_the_model_lacks_it(needs_telling):
     assert guideline.plus.orders == ("Speak in the first person.",) * needs_telling
 
 
+@pytest.mark.parametrize(
+    ("habit", "order"),
+    [
+        (f"{text(9)}. Then more. And more.", "\nAnswer in one sentence of at most 5 words.\n"),
+        (text(30), "\nUse short, plain words.\nAnswer in at most 5 words.\n"),
+    ],
+)
+def test_the_order_against_overshooting_fits_its_cause(habit, order):
+    def reply(prompt):
+        return text(9) if "one sentence" in prompt or "plain" in prompt else habit
+
+    guideline = plus(reply, [(f"Thing {n}?", text(9)) for n in range(30)])
+    assert re.sub(r"\d+", "5", build_prompt(guideline, "x")).endswith(f"x\n{order}\nOutput:")
+
+
 def test_each_demonstration_states_its_own_length():
     turns = build_messages(plus(ScriptedLM(lambda p: writer(float)(p)), shots=3), text(40))
     for asked, answer in zip(turns[:-1:2], turns[1::2], strict=True):

@@ -12,7 +12,7 @@ FOLDS = 5
 LEAST_SAVING = 0.05
 """Of the error on rows left out. A fit that saves less gives way to one length for all."""
 STEEPEST = 1.25
-LEAST_ASK, MOST_ASK = 0.6, 1.5
+LEAST_ASK, MOST_ASK = 0.5, 1.5
 SMALLEST_CORRECTION = 0.1
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from lm_eval_longguide.data.examples import Example, folds
 from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.learning.ocg import measure, write_reasoning_constraints
-from lm_eval_longguide.learning.plus.attributes import missed_attributes
+from lm_eval_longguide.learning.plus.attributes import missed_attributes, with_orders
 from lm_eval_longguide.learning.plus.length import FOLDS, calibrate, fit_length
 from lm_eval_longguide.learning.race import race
 from lm_eval_longguide.learning.study import Study
@@ -19,7 +19,7 @@ STEP = "race"
 CALLS_PER_ROW = 3
 MOST_PROBES = 8
 # What earlier measurements lead us to expect, in standard deviations of a row's score.
-HEAD_STARTS = {"length": 0.4, "calibrated length": 0.5, "attributes and length": 0.45}
+HEAD_STARTS = {"length": 0.4, "calibrated length": 0.5, "attributes and length": 0.55}
 
 Recipe = Callable[[Sequence[Example]], Plus]
 """Makes a candidate from some training rows."""
@@ -30,23 +30,28 @@ def planned_calls(rows: int) -> int:
 
 
 def learn(study: Study, guideline: Guideline) -> Guideline:
-    rows = random.Random(study.settings.seed).sample(list(study.rows), len(study.rows))
-    # What the probe teaches is a fitted part too, so its rows stay out of the race.
-    probed = 0 if study.goal.result_only else min(MOST_PROBES, len(rows) // 3)
-    recipes = _reasoning_recipes() if study.goal.result_only else _recipes(study, rows[:probed])
-    guides = {name: _cross_fitted(recipe, study.rows) for name, recipe in recipes.items()}
-    calls = planned_calls(len(rows)) - probed
-    runners = race(study, STEP, guides, rows[probed:], calls, HEAD_STARTS)
+    probe, rows = split_rows(study)
+    recipes = _reasoning_recipes() if study.goal.result_only else probed_recipes(study, probe)
+    guides = {name: cross_fitted(recipe, study.rows) for name, recipe in recipes.items()}
+    calls = planned_calls(len(study.rows)) - len(probe)
+    runners = race(study, STEP, guides, rows, calls, HEAD_STARTS)
     study.caller.refuse_silence()
     winner = recipes[next(runner.name for runner in runners if runner.won)]
     return guideline.changed(plus=winner(study.rows)).with_evidence(race=tuple(runners))
 
 
-def _recipes(study: Study, probe: Sequence[Example]) -> dict[str, Recipe]:
-    def sized(rows: Sequence[Example], ask: float = 1) -> Plus:
-        return Plus(length=fit_length(rows).model_copy(update={"ask": ask}))
+def split_rows(study: Study) -> tuple[list[Example], list[Example]]:
+    """The probe's rows and the race's. What the probe teaches is a fitted part too."""
+    rows = random.Random(study.settings.seed).sample(list(study.rows), len(study.rows))
+    probed = 0 if study.goal.result_only else min(MOST_PROBES, len(rows) // 3)
+    return rows[:probed], rows[probed:]
 
-    (replies,) = study.answers(STEP, [_cross_fitted(sized, study.rows)], probe)
+
+def probed_recipes(study: Study, probe: Sequence[Example]) -> dict[str, Recipe]:
+    def sized(rows: Sequence[Example], ask: float = 1, orders: Sequence[str] = ()) -> Plus:
+        return with_orders(orders, fit_length(rows).model_copy(update={"ask": ask}))
+
+    (replies,) = study.answers(STEP, [cross_fitted(sized, study.rows)], probe)
     answers = [(row, reply.text) for row, reply in zip(probe, replies, strict=True) if reply.text]
     rule = fit_length(study.rows)
     ask = calibrate(
@@ -56,8 +61,8 @@ def _recipes(study: Study, probe: Sequence[Example]) -> dict[str, Recipe]:
     if ask != 1:
         recipes["calibrated length"] = lambda rows: sized(rows, ask)
     if missed_attributes(study.rows, answers):
-        recipes["attributes and length"] = lambda rows: Plus(
-            orders=missed_attributes(rows, answers), length=sized(rows, ask).length
+        recipes["attributes and length"] = lambda rows: sized(
+            rows, ask, missed_attributes(rows, answers)
         )
     return recipes
 
@@ -85,7 +90,7 @@ class _CrossFitted(Guide):
         return self.whole.for_demo(row)
 
 
-def _cross_fitted(recipe: Recipe, rows: Sequence[Example]) -> Guide:
+def cross_fitted(recipe: Recipe, rows: Sequence[Example]) -> Guide:
     parts = [part for part in folds(rows, FOLDS, seed=0) if part]
     by_row: dict[Example, Guide] = {}
     for part in parts:

@@ -1,0 +1,130 @@
+"""`plus` against DSPy's MIPROv2 and GEPA, each with `auto="light"` and otherwise its defaults.
+
+    python benchmarks/peers.py              # calls and tokens on SAMSum, with a scripted server
+    python benchmarks/peers.py --url URL    # ROUGE-L on CommonGen, with a real model
+
+All get the same model, 50 training rows, instruction and score. With --url it goes on where it
+stopped: DSPy's cache and our store are kept in results/.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import fmean
+
+import dspy
+import stand_in
+from serving import chat_model, client_of, draw_test_rows, server_parser, spec_of, use_store_of
+from tabulate import tabulate
+
+from lm_eval_longguide import build_messages
+from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.harness.spec import TaskSpec
+from lm_eval_longguide.learning.calls import CHARACTERS_PER_TOKEN
+from lm_eval_longguide.learning.lesson import Lesson
+from lm_eval_longguide.learning.own import learn_one
+from lm_eval_longguide.scoring.overlap import rouge_l
+from lm_eval_longguide.scoring.paired import paired_interval
+
+Answer = Callable[[Example], str]
+SIGNATURES = {"samsum": "dialogue -> summary", "commongen": "concepts -> statement"}
+# MIPROv2 may add four demonstrations, so `plus` runs with as many too.
+SHOTS = 4
+
+
+def ours(method: str, shots: int, spec: TaskSpec, url: str, connections: int) -> Answer:
+    client, cap = client_of(url), spec.set.max_tokens
+    lesson = Lesson(spec.course, chat_model(spec, url, connections), shots, demo_seed=1234)
+    lesson.methods.add(method)
+    guideline = learn_one(lesson)
+
+    def answer(row: Example) -> str:
+        messages = build_messages(guideline, row.input, arm=method)
+        options = {"model": "m", "temperature": 0, "max_tokens": cap}
+        return (
+            client.chat.completions.create(messages=messages, **options).choices[0].message.content
+        )
+
+    return answer
+
+
+def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) -> Answer:
+    server = {"model": "openai/m", "api_base": url, "api_key": "none", "timeout": 1200}
+    dspy.configure(lm=dspy.LM(**server, temperature=0, max_tokens=spec.set.max_tokens))
+    writer = dspy.LM(**server, temperature=1.0, max_tokens=1000)
+    signature = SIGNATURES[spec.set.name]
+    asked, given = signature.split(" -> ")
+    program = dspy.Predict(dspy.Signature(signature, spec.course.layout.instruction))
+    rows = [
+        dspy.Example({asked: row.input, given: row.references[0]}).with_inputs(asked)
+        for row in spec.course.train
+    ]
+
+    def metric(gold, pred, trace=None, pred_name=None, pred_trace=None) -> float:
+        return rouge_l(str(pred[given]), [gold[given]]) / 100
+
+    light = {"metric": metric, "auto": "light", "num_threads": connections}
+    if optimizer == "MIPROv2":
+        # By default it gives up after ten replies that it cannot parse. Here they score 0.
+        search = dspy.MIPROv2(**light, prompt_model=writer, max_errors=10**6)
+        program = search.compile(program, trainset=rows)
+    elif optimizer == "GEPA":
+        program = dspy.GEPA(**light, reflection_lm=writer).compile(program, trainset=rows)
+
+    def answer(row: Example) -> str:
+        try:
+            return str(program(**{asked: row.input})[given])
+        except dspy.utils.exceptions.AdapterParseError:
+            return ""
+
+    return answer
+
+
+LEARNERS = {
+    "plus": partial(ours, "plus", 0),
+    f"plus, {SHOTS}-shot": partial(ours, "plus", SHOTS),
+    "The paper's method": partial(ours, "paper", 0),
+    "MIPROv2": partial(theirs, "MIPROv2"),
+    "GEPA": partial(theirs, "GEPA"),
+}
+OURS = [name for name in LEARNERS if name.startswith("plus")]
+
+
+def costs() -> list[Sequence[object]]:
+    lines = []
+    for name, learner in LEARNERS.items():
+        with stand_in.server() as server:
+            learner(spec_of("samsum"), server.url, 8)
+        characters = sum(len(text) + len(stand_in.reply(text)) for text in server.prompts())
+        lines.append([name, len(server.requests), characters // CHARACTERS_PER_TOKEN])
+    return [["Learner", "Calls", "Tokens"], *lines]
+
+
+def quality(arguments: argparse.Namespace) -> list[Sequence[object]]:
+    spec, url = spec_of("commongen", reuse=True), arguments.url.removesuffix("/chat/completions")
+    rows = [spec.course.test[number] for number in draw_test_rows(spec, 100)]
+    learners = {name: learner for name, learner in LEARNERS.items() if "paper" not in name}
+    scores, lines = {}, []
+    for name, learner in (learners | {"DSPy, not optimized": partial(theirs, None)}).items():
+        with ThreadPoolExecutor(arguments.connections) as pool:
+            answers = list(pool.map(learner(spec, url, arguments.connections), rows))
+        scores[name] = [rouge_l(a, row.references) for a, row in zip(answers, rows, strict=True)]
+        gaps = [paired_interval(scores[name], scores.get(o, scores[name])) for o in OURS]
+        shown = [f"{gap.mean:+.1f} ± {gap.margin:.1f}" if gap.margin else "" for gap in gaps]
+        lines.append([name, f"{fmean(scores[name]):.1f}", *shown, answers.count("")])
+        print(*lines[-1], sep=" | ", flush=True)
+    return [["Learner", "ROUGE-L", *(f"Against {name}" for name in OURS), "Unread"], *lines]
+
+
+def main() -> None:
+    arguments = server_parser(__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        store = use_store_of(arguments.model if arguments.url else scratch)
+        dspy.configure_cache(disk_cache_dir=str(store / "dspy"))
+        print(tabulate(quality(arguments) if arguments.url else costs(), "firstrow", "github"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""What each part of `plus` adds, on the training rows of three short sets that its probe left.
+
+    python benchmarks/plus_parts.py --url http://127.0.0.1:8611/v1/chat/completions
+
+Each row gets a guideline that was fitted without it. It goes on where it stopped.
+"""
+
+import argparse
+from statistics import fmean, geometric_mean
+
+from serving import chat_model, server_parser, spec_of, use_store_of
+from tabulate import tabulate
+
+from lm_eval_longguide.data.examples import Demonstrations
+from lm_eval_longguide.learning import paper
+from lm_eval_longguide.learning.calls import Budget, Caller
+from lm_eval_longguide.learning.plus.method import Recipe, cross_fitted, probed_recipes, split_rows
+from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.orders import LengthRule, Plus
+from lm_eval_longguide.scoring.paired import paired_interval
+from lm_eval_longguide.store.journal import Journal, read_journals
+from lm_eval_longguide.text import words
+
+SETS = ("commongen", "samsum", "personachat")
+# Each part, and the one that it is added to.
+BUILDS_ON = {
+    "One length for all": "No guideline",
+    "A length for each input": "One length for all",
+    "Calibration": "A length for each input",
+    "Attributes": "Calibration",
+    "Dropped: an MG from 6 calls": "Calibration",
+}
+
+
+def study_of(name: str, arguments: argparse.Namespace) -> Study:
+    spec, folder = spec_of(name, without="scores"), use_store_of(arguments.model) / "parts" / name
+    model, course = chat_model(spec, arguments.url, arguments.connections), spec.course
+    caller = Caller(name, model, Journal(folder, read_journals(folder)), Budget(1000, 100))
+    none = Demonstrations.fixed([])
+    return Study(course.layout, course.train, none, [], caller, course.settings, course.goal)
+
+
+def one_length(rows) -> Plus:
+    return Plus(length=LengthRule(scale=geometric_mean(len(words(r.references[0])) for r in rows)))
+
+
+def column(name: str, arguments: argparse.Namespace) -> list[str]:
+    study = study_of(name, arguments)
+    probe, rows = split_rows(study)
+    ours = probed_recipes(study, probe)
+    calibrated = ours.get("calibrated length", ours["length"])
+    mg = paper.learn(study, name, {"mg"}).mg
+    recipes: dict[str, Recipe] = {
+        "No guideline": ours["none"],
+        "One length for all": one_length,
+        "A length for each input": ours["length"],
+        "Calibration": calibrated,
+        "Attributes": ours.get("attributes and length", calibrated),
+        "Dropped: an MG from 6 calls": lambda own: Plus(orders=mg, length=calibrated(own).length),
+    }
+    guides = [cross_fitted(recipe, study.rows) for recipe in recipes.values()]
+    scores = dict(zip(recipes, study.scores("parts", guides, rows), strict=True))
+    cells = [f"{fmean(scores['No guideline']):.1f}"]
+    for part, base in BUILDS_ON.items():
+        gain = paired_interval(scores[part], scores[base])
+        cells.append(f"{gain.mean:+.1f} ± {gain.margin:.1f}" if gain.margin else "Not used")
+    print(name, recipes["Attributes"](study.rows), cells, flush=True)
+    return cells
+
+
+def main() -> None:
+    arguments = server_parser(__doc__).parse_args()
+    columns = {name: column(name, arguments) for name in SETS}
+    print(tabulate({"Part": ["No guideline", *BUILDS_ON], **columns}, "keys", "github"))
+
+
+if __name__ == "__main__":
+    main()
