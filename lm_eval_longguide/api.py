@@ -1,7 +1,9 @@
 """The Python API. Loading a guideline and building a prompt imports neither lm_eval nor torch."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ from lm_eval_longguide.data.columns import Columns, cell_text, references_of
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.errors import DataError, SettingsError
 from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.log import log, log_to_stderr
 from lm_eval_longguide.model import Model, Prompt, Speech, as_text
 from lm_eval_longguide.store.files import load_guideline, save_guideline
 
@@ -67,7 +70,11 @@ def learn(
     course = own.own_course(set_name(name), instruction, splits, settings, columns, scorer)
     cap = max_tokens or own.token_cap(course)
     ready = _as_model(model, model_name, course.layout, cap, connections)
-    return own.learn_one(own.own_lesson(course, ready, own.read_method(method), shots))
+    lesson = own.own_lesson(course, ready, own.read_method(method), shots)
+    # Learning takes minutes and costs money, so it is silent only where the user has said so.
+    arranged = log.level != logging.NOTSET or log.isEnabledFor(logging.INFO)
+    with nullcontext() if arranged else log_to_stderr(logging.Formatter("longguide: %(message)s")):
+        return own.learn_one(lesson)
 
 
 def save(guideline: Guideline, path: str | os.PathLike[str]) -> None:

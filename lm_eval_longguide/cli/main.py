@@ -5,11 +5,10 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from lm_eval_longguide.cli import apply, export, learn, refine, report, show, task
-from lm_eval_longguide.log import log
+from lm_eval_longguide.log import log_to_stderr
 from lm_eval_longguide.report.printable import one_line
 
 # Each has `add_arguments(parser)` and `run(arguments)`, and its docstring is its help. It imports
@@ -31,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from lm_eval_longguide.errors import LongGuideError
 
     try:
-        with _log_to_stderr():
+        with log_to_stderr(_OneLine()):
             COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except LongGuideError as error:
@@ -66,19 +65,3 @@ def _in_our_terms(message: str) -> str:
 class _OneLine(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return f"longguide: {_in_our_terms(record.getMessage())}"
-
-
-@contextmanager
-def _log_to_stderr() -> Iterator[None]:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine())
-    level, propagate = log.level, log.propagate
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False  # Libraries give the root logger a handler, which would repeat each line.
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
-        log.propagate = propagate

@@ -1,5 +1,6 @@
 """The Python API, and every example of its page and of the commands' page."""
 
+import logging
 import os
 import re
 import shlex
@@ -113,3 +114,11 @@ def test_the_own_data_page(server, tmp_path):
     assert "the guideline helps" in done.stdout
     assert re.search(r"devset +plus +100.00 +\+[\d.]+ ± [\d.]+ +better", done.stdout)
     assert len((tmp_path / "answers.jsonl").read_text().splitlines()) == 5
+
+
+@pytest.mark.parametrize(("level", "shown"), [(logging.NOTSET, True), (logging.WARNING, False)])
+def test_progress_shows_unless_the_user_silences_it(caplog, capsys, level, shown):
+    caplog.set_level(logging.WARNING, "lm_eval")
+    caplog.set_level(level, "lm_eval.longguide")
+    longguide.learn([("a b", "a"), ("c d", "c")], instruction="Halve it.", model=str.upper)
+    assert ("Learning will make up to 6 calls" in capsys.readouterr().err) == shown
