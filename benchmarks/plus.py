@@ -3,11 +3,14 @@
     python benchmarks/plus.py --url http://127.0.0.1:8611/v1/chat/completions
 
 It goes on where it stopped. Each finished arm leaves its rows' scores in plus_scores/, and those
-files alone make the table: without --url, it only prints that. The answers go to results/.
+files alone make the tables: without --url, it only prints them. The answers go to results/.
 """
 
 import argparse
 import json
+import math
+from collections.abc import Iterable
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,7 +21,7 @@ from tabulate import tabulate
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.learning.methods import STEPS
 from lm_eval_longguide.learning.plus.attributes import copy_rate
-from lm_eval_longguide.scoring.floors import floor_scores
+from lm_eval_longguide.scoring.floors import FLOORS, floor_scores
 from lm_eval_longguide.scoring.paired import paired_interval
 from lm_eval_longguide.text import words
 
@@ -90,23 +93,36 @@ def summarize(rows: list[Example], samples: list[Any], record: dict[str, Any]) -
     }
 
 
-def table(scores: dict[tuple[str, str], dict[str, Any]]) -> str:
-    lines, gains = [], {arm: {} for arm in ARMS}
-    for (name, arm), own in scores.items():
-        shown = ""
-        if arm != "none" and (base := scores.get((name, "none"))):
-            gain = paired_interval(own["rougeL"], base["rougeL"], own["groups"])
-            gains[arm][name], shown = gain.mean, f"{gain.mean:+.1f} ± {gain.margin:.1f}"
-        means = [f"{fmean(own[metric]):.1f}" for metric in METRICS]
-        copied = f"{own['copy_rate']:.0%} ({own['references_copy_rate']:.0%})"
-        floors = " / ".join(f"{floor:.1f}" for floor in own["floors"].values())
-        lines.append([name, arm, shown, *means, copied, floors, own["calls"], own["tokens"]])
-    headings = ["Set", "Arm", "Gain", *METRICS, "Copied (references)", "Floors", "Calls", "Tokens"]
-    text = tabulate(lines, headings, tablefmt="github", disable_numparse=True)
-    if both := sorted(gains["paper"].keys() & gains["plus"].keys()):
-        means = [f"{arm} {fmean(gains[arm][n] for n in both):+.1f}" for arm in ("paper", "plus")]
-        text += f"\n\nMean gain over {', '.join(both)}: {', '.join(means)}"
-    return text
+def gain(sets: Iterable[dict[str, Scores]], arm: str, base: str, metric: str) -> str:
+    """The mean over these sets. They are independent, so their margins add in squares."""
+    gains = [paired_interval(s[arm][metric], s[base][metric], s[arm]["groups"]) for s in sets]
+    margin = math.hypot(*(own.margin for own in gains)) / len(gains)
+    return f"{fmean(own.mean for own in gains):+.1f} ± {margin:.1f}"
+
+
+def tables(sets: dict[str, dict[str, Scores]]) -> str:
+    by_arm = [["Set", "Arm", "Chose", "Gain", *METRICS, "Copied", "Calls", "Tokens"]]
+    by_set = [["Set", "References' words", "Copied", *FLOORS]]
+    for name, arms in sets.items():
+        for arm, own in arms.items():
+            gained = gain([arms], arm, "none", "rougeL") if arm != "none" else ""
+            means = [f"{fmean(own[metric]):.1f}" for metric in METRICS]
+            cost = [own["calls"], f"{own['tokens']:,}"]
+            by_arm.append(
+                [name, arm, own["chose"], gained, *means, f"{own['copy_rate']:.0%}", *cost]
+            )
+        own = arms["none"]
+        references = [f"{own['references_words']:.0f}", f"{own['references_copy_rate']:.0%}"]
+        by_set.append([name, *references, *(f"{floor:.1f}" for floor in own["floors"].values())])
+    means = [[f"Mean of {len(sets)} sets", *METRICS]] + [
+        [f"{arm} against {base}", *(gain(sets.values(), arm, base, metric) for metric in METRICS)]
+        for base, arm in combinations(ARMS, 2)
+        if all(arm in arms and base in arms for arms in sets.values())
+    ]
+    return "\n\n".join(
+        tabulate(table, "firstrow", "github", disable_numparse=True)
+        for table in (means, by_arm, by_set)
+    )
 
 
 def main() -> None:
@@ -125,8 +141,9 @@ def main() -> None:
             folder.mkdir(parents=True, exist_ok=True)
             for arm, own in run_arms(name, missing, arguments).items():
                 files[arm].write_text(json.dumps(own) + "\n")
-        scores |= {(name, a): json.loads(f.read_bytes()) for a, f in files.items() if f.exists()}
-    print(table(scores))
+        if files["none"].exists():
+            scores[name] = {a: json.loads(f.read_bytes()) for a, f in files.items() if f.exists()}
+    print(tables(scores) if scores else f"{folder} holds no scores. Give --url.")
 
 
 if __name__ == "__main__":

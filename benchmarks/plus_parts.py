@@ -6,6 +6,7 @@ Each row gets a guideline that was fitted without it. It goes on where it stoppe
 """
 
 import argparse
+from itertools import islice
 from statistics import fmean, geometric_mean
 
 from serving import chat_model, server_parser, spec_of, use_store_of
@@ -49,7 +50,8 @@ def column(name: str, arguments: argparse.Namespace) -> list[str]:
     probe, rows = split_rows(study)
     ours = probed_recipes(study, probe)
     calibrated = ours.get("calibrated length", ours["length"])
-    mg = paper.learn(study, name, {"mg"}).mg
+    parts = dict(islice(BUILDS_ON.items(), arguments.parts))
+    mg = paper.learn(study, name, {"mg"}).mg if parts == BUILDS_ON else ()
     recipes: dict[str, Recipe] = {
         "No guideline": ours["none"],
         "One length for all": one_length,
@@ -58,10 +60,11 @@ def column(name: str, arguments: argparse.Namespace) -> list[str]:
         "Attributes": ours.get("attributes and length", calibrated),
         "Dropped: an MG from 6 calls": lambda own: Plus(orders=mg, length=calibrated(own).length),
     }
-    guides = [cross_fitted(recipe, study.rows) for recipe in recipes.values()]
-    scores = dict(zip(recipes, study.scores("parts", guides, rows), strict=True))
+    names = ["No guideline", *parts]
+    guides = [cross_fitted(recipes[part], study.rows) for part in names]
+    scores = dict(zip(names, study.scores("parts", guides, rows), strict=True))
     cells = [f"{fmean(scores['No guideline']):.1f}"]
-    for part, base in BUILDS_ON.items():
+    for part, base in parts.items():
         gain = paired_interval(scores[part], scores[base])
         cells.append(f"{gain.mean:+.1f} ± {gain.margin:.1f}" if gain.margin else "Not used")
     print(name, recipes["Attributes"](study.rows), cells, flush=True)
@@ -69,8 +72,11 @@ def column(name: str, arguments: argparse.Namespace) -> list[str]:
 
 
 def main() -> None:
-    arguments = server_parser(__doc__).parse_args()
-    columns = {name: column(name, arguments) for name in SETS}
+    parser = server_parser(__doc__)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--parts", type=int, help="only the first so many")
+    arguments = parser.parse_args()
+    columns = {name: column(name, arguments) for name in arguments.sets}
     print(tabulate({"Part": ["No guideline", *BUILDS_ON], **columns}, "keys", "github"))
 
 
