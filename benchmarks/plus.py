@@ -4,12 +4,13 @@
 
 It goes on where it stopped. Each finished arm leaves its rows' scores in plus_scores/, and those
 files alone make the tables: without --url, it only prints them. The answers go to results/.
+After a change to a method, delete its files.
 """
 
 import argparse
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -18,9 +19,9 @@ from typing import Any
 from serving import draw_test_rows, server_arguments, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
+from lm_eval_longguide.attributes import copy_rate
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.learning.methods import STEPS
-from lm_eval_longguide.learning.plus.attributes import copy_rate
 from lm_eval_longguide.scoring.floors import FLOORS, floor_scores
 from lm_eval_longguide.scoring.paired import paired_interval
 from lm_eval_longguide.text import words
@@ -93,8 +94,10 @@ def summarize(rows: list[Example], samples: list[Any], record: dict[str, Any]) -
     }
 
 
-def gain(sets: Iterable[dict[str, Scores]], arm: str, base: str, metric: str) -> str:
+def gain(sets: Collection[dict[str, Scores]], arm: str, base: str, metric: str) -> str:
     """The mean over these sets. They are independent, so their margins add in squares."""
+    if any(s[arm]["rows"] != s[base]["rows"] for s in sets):
+        raise SystemExit(f"The scores of {arm} and {base} are of different rows.")
     gains = [paired_interval(s[arm][metric], s[base][metric], s[arm]["groups"]) for s in sets]
     margin = math.hypot(*(own.margin for own in gains)) / len(gains)
     return f"{fmean(own.mean for own in gains):+.1f} ± {margin:.1f}"

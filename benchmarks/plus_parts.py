@@ -2,7 +2,8 @@
 
     python benchmarks/plus_parts.py --url http://127.0.0.1:8611/v1/chat/completions
 
-Each row gets a guideline that was fitted without it. It goes on where it stopped.
+Each row gets a guideline that was fitted without it, but for the MG, which that can only flatter.
+It goes on where it stopped.
 """
 
 import argparse
@@ -12,9 +13,9 @@ from statistics import fmean, geometric_mean
 from serving import chat_model, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
-from lm_eval_longguide.data.examples import Demonstrations
 from lm_eval_longguide.learning import paper
 from lm_eval_longguide.learning.calls import Budget, Caller
+from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.plus.method import Recipe, cross_fitted, probed_recipes, split_rows
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.orders import LengthRule, Plus
@@ -37,8 +38,8 @@ def study_of(name: str, arguments: argparse.Namespace) -> Study:
     spec, folder = spec_of(name, without="scores"), use_store_of(arguments.model) / "parts" / name
     model, course = chat_model(spec, arguments.url, arguments.connections), spec.course
     caller = Caller(name, model, Journal(folder, read_journals(folder)), Budget(1000, 100))
-    none = Demonstrations.fixed([])
-    return Study(course.layout, course.train, none, [], caller, course.settings, course.goal)
+    lesson = Lesson(course, model)
+    return Study(course.layout, lesson.rows, lesson.demos, [], caller, course.settings, course.goal)
 
 
 def one_length(rows) -> Plus:
@@ -65,7 +66,7 @@ def column(name: str, arguments: argparse.Namespace) -> list[str]:
     scores = dict(zip(names, study.scores("parts", guides, rows), strict=True))
     cells = [f"{fmean(scores['No guideline']):.1f}"]
     for part, base in parts.items():
-        gain = paired_interval(scores[part], scores[base])
+        gain = paired_interval(scores[part], scores[base], [row.family for row in rows])
         cells.append(f"{gain.mean:+.1f} ± {gain.margin:.1f}" if gain.margin else "Not used")
     print(name, recipes["Attributes"](study.rows), cells, flush=True)
     return cells

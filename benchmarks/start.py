@@ -1,6 +1,5 @@
 """How soon our commands answer, and what having the package installed costs other programs."""
 
-import os
 import sysconfig
 import tempfile
 import venv
@@ -32,7 +31,6 @@ def python_with(entries: list[Path], folder: Path) -> Path:
 def main() -> None:
     installed = list(Path(sysconfig.get_path("purelib")).iterdir())
     others = [entry for entry in installed if "lm_eval_longguide" not in entry.name]
-    os.environ["HF_DATASETS_OFFLINE"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "rows.jsonl").write_text('{"text": "a"}\n')

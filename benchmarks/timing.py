@@ -21,6 +21,8 @@ class Usage(NamedTuple):
 
 def run(command: Command, folder: Path, **variables: str) -> Usage:
     environment = os.environ | {"LONGGUIDE_HOME": str(folder / "store"), **variables}
+    # Or a plain task would wait for the hub, even with a local file.
+    environment["HF_HUB_OFFLINE"] = environment["HF_DATASETS_OFFLINE"] = "1"
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         child = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)

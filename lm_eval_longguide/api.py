@@ -71,8 +71,8 @@ def learn(
     cap = max_tokens or own.token_cap(course)
     ready = _as_model(model, model_name, course.layout, cap, connections)
     lesson = own.own_lesson(course, ready, own.read_method(method), shots)
-    # Learning takes minutes and costs money, so it is silent only where the user has said so.
-    arranged = log.level != logging.NOTSET or log.isEnabledFor(logging.INFO)
+    # Learning takes minutes and costs money, so it shows unless the user has set logging up.
+    arranged = log.hasHandlers() or log.level or logging.getLogger("lm_eval").level
     with nullcontext() if arranged else log_to_stderr(logging.Formatter("longguide: %(message)s")):
         return own.learn_one(lesson)
 

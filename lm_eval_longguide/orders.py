@@ -4,16 +4,19 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from lm_eval_longguide.attributes import contradicts
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Part
 from lm_eval_longguide.prompt import Guide
 from lm_eval_longguide.text import Lines, Unit, length, words
 
+LENGTH_ORDER = "Answer in at most {length}."
+
 
 class LengthRule(Part):
     """A reference's length is about `scale * (the input's words) ** exponent`, up to `most`."""
 
-    order: str = "Answer in at most {length}."
+    order: str = LENGTH_ORDER
     unit: Unit = "words"
     scale: float = Field(gt=0, lt=1e9)
     exponent: float = Field(default=0, ge=-4, le=4)
@@ -45,9 +48,13 @@ class Orders(Guide):
         return self._then(rule.said(rule.ask * rule.expected(row)) if rule else "")
 
     def for_demo(self, row: Example) -> str:
-        """A demonstration states its real length, so that it never contradicts its order."""
-        rule = self.rule
-        return self._then(rule.said(length(row.references[0], rule.unit)) if rule else "")
+        """A demonstration gets its real length, and only the orders that it follows."""
+        orders = [order for order in self.text.splitlines() if not contradicts(row, order)]
+        if rule := self.rule:
+            if contradicts(row, rule.order):
+                rule = rule.model_copy(update={"order": LENGTH_ORDER})
+            orders.append(rule.said(length(row.references[0], rule.unit)))
+        return "\n".join(orders)
 
     def _then(self, length_order: str) -> str:
         return "\n".join(filter(None, [self.text, length_order]))

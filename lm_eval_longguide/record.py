@@ -52,8 +52,6 @@ class Record(BaseModel):
     model: dict[str, str]
     seed: int
     decoding: dict[str, Any]
-    given_cap: int | None = None
-    """The token cap, where it is the user's and not the set's own."""
     shots: Shots
     window: Window
     answers: dict[str, int]

@@ -90,7 +90,6 @@ class GuidedTask(ConfigurableTask):  # type: ignore[misc]
             model=self.model.identity.public,
             seed=course.settings.seed,
             decoding=self.model.decoding,
-            given_cap=self.model.given_cap,
             shots=Shots(asked=lesson.shots_asked, used=lesson.demos.shots),
             answers={},
             learned=guideline,

@@ -63,8 +63,7 @@ class HarnessModel:
         cap = self.answer_kwargs["max_gen_toks"]
         # Whoever raises the cap for a reasoning model needs that room in learning too.
         self._least_cap = cap if cap > decoding.usual_cap else 0
-        self.given_cap = None if cap == decoding.usual_cap else cap
-        if self.given_cap is None:
+        if cap == decoding.usual_cap:
             self.answer_kwargs["max_gen_toks"] = self._within_window(cap)
         self.speech = Speech(
             system_instruction=chat.system_instruction,

@@ -33,6 +33,7 @@ class _Task(BaseModel):
 
 class _Config(BaseModel):
     fewshot_seed: int | None = None
+    gen_kwargs: Any = None
 
 
 class _Results(BaseModel):
@@ -211,10 +212,11 @@ def _conditions(record: Record, task_version: object, metric: str) -> Conditions
 
 
 def _setup(record: Record, results: _Results) -> dict[str, str]:
+    # Each set has a token cap of its own, so only one that the user gave tells runs apart.
+    cap = re.search(r"max_\w*tok\w*\W+(\d+)", str(results.config.gen_kwargs))
     return {
         **{k: str(v) for k, v in record.decoding.items() if k not in ("greedy", "max_tokens")},
-        # Each set has a token cap of its own, so only one that the user gave tells runs apart.
-        "max_tokens": str(record.given_cap or "default"),
+        "max_tokens": cap[1] if cap else "default",
         "chat template": "off" if results.chat_template is None else "on",
         "system instruction": (results.system_instruction_sha or "none")[:8],
     }

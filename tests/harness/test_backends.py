@@ -79,7 +79,6 @@ def test_gen_kwargs_reach_step_five_and_the_test_alike(server):
     answers = [request for request in server.requests if step_of(request["text"]) == "answer"]
     assert {(request["temperature"], request["max_tokens"]) for request in answers} == {(0.3, 20)}
     assert record(results)["decoding"] == {"greedy": False, "temperature": 0.3, "max_tokens": 20}
-    assert record(results)["given_cap"] == 20
 
 
 @pytest.mark.parametrize("until", [[], ["\n"]])

@@ -10,9 +10,11 @@ from running import ScriptedLM, evaluate, record
 from scripted import TEST
 
 from lm_eval_longguide import build_messages, build_prompt, learn
+from lm_eval_longguide.attributes import missed_attributes
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.learning.plus.length import fit_length
 from lm_eval_longguide.learning.race import DROP_AT, standings
+from lm_eval_longguide.orders import LengthRule, Plus
 
 
 def text(count):
@@ -106,6 +108,41 @@ def test_each_demonstration_states_its_own_length():
     for asked, answer in zip(turns[:-1:2], turns[1::2], strict=True):
         assert f"at most {len(answer['content'].split())} words." in asked["content"]
     assert len(turns) == 7
+
+
+def test_a_demonstration_gets_only_the_orders_that_it_follows():
+    rule = LengthRule(order="Answer in one sentence of at most {length}.", scale=5)
+    guide = Plus(orders=("Speak in the first person.", "Be kind."), length=rule).guide
+    assert guide.for_demo(Example("x", ("I like it.",))) == guide.pattern.format(length="3 words")
+    other = guide.for_demo(Example("x", ("It is good. Buy it.",)))
+    assert other == "Be kind.\nAnswer in at most 5 words."
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "orders"),
+    [
+        ("Rząd i parlament przyjęły ustawę.", "Ustawa została przyjęta.", ()),
+        ("猫" * 18 + "。", "猫" * 60 + "。", ("Use short, plain words.",)),
+    ],
+)
+def test_attributes_in_other_languages(reference, answer, orders):
+    rows = [Example(str(n), (reference,)) for n in range(3)]
+    assert missed_attributes(rows, [(row, answer) for row in rows]) == orders
+
+
+def test_no_attribute_is_missed_by_a_model_that_has_not_answered():
+    assert missed_attributes([Example("x", ("I like it.",))], []) == ()
+
+
+def test_where_only_the_result_counts_no_length_is_ordered():
+    prompts, sums = [], [(f"{n} + {n}?", str(2 * n)) for n in range(1, 20)]
+
+    def reply(prompt):
+        prompts.append(prompt)
+        return str(2 * int(re.search(r"(\d+) \+", prompt)[1])) if "Reason" in prompt else "0"
+
+    assert "Reason for as long" in build_prompt(plus(reply, sums, select_by="accuracy"), "1 + 2?")
+    assert not any("at most" in prompt for prompt in prompts)
 
 
 def test_the_task_learns_the_same_alone_and_beside_the_papers_method():

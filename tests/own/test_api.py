@@ -1,9 +1,9 @@
 """The Python API, and every example of its page and of the commands' page."""
 
-import logging
 import os
 import re
 import shlex
+import subprocess
 import sys
 
 import openai
@@ -116,9 +116,10 @@ def test_the_own_data_page(server, tmp_path):
     assert len((tmp_path / "answers.jsonl").read_text().splitlines()) == 5
 
 
-@pytest.mark.parametrize(("level", "shown"), [(logging.NOTSET, True), (logging.WARNING, False)])
-def test_progress_shows_unless_the_user_silences_it(caplog, capsys, level, shown):
-    caplog.set_level(logging.WARNING, "lm_eval")
-    caplog.set_level(level, "lm_eval.longguide")
-    longguide.learn([("a b", "a"), ("c d", "c")], instruction="Halve it.", model=str.upper)
-    assert ("Learning will make up to 6 calls" in capsys.readouterr().err) == shown
+@pytest.mark.parametrize("set_up", ["", "logging.basicConfig(stream=sys.stdout, level='INFO')"])
+def test_progress_shows_on_stderr_unless_logging_is_set_up(set_up):
+    learn = "longguide.learn([('a b', 'a'), ('c d', 'c')], instruction='Halve.', model=str.upper)"
+    code = f"import logging, sys, lm_eval_longguide as longguide\n{set_up}\n{learn}"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    shown = ["Learning will make up to 6 calls" in text for text in (done.stdout, done.stderr)]
+    assert shown == [bool(set_up), not set_up]

@@ -150,9 +150,10 @@ def test_floors_are_withheld_beside_another_scorers_figures(tmp_path):
 def test_each_sets_own_token_cap_does_not_split_a_model(tmp_path):
     for model, caps in (("a", (128, 512)), ("b", (128, 300))):
         sets = zip(("pumps", "valves"), caps, strict=True)
-        given = {"given_cap": 9 if model == "a" else None}
-        tasks = [Task("paper", set=s, record={"decoding.max_tokens": n, **given}) for s, n in sets]
-        write_run(tmp_path, *tasks, model=model)
+        tasks = [Task("paper", set=name, record={"decoding.max_tokens": n}) for name, n in sets]
+        write_run(
+            tmp_path, *tasks, model=model, gen_kwargs={"max_gen_toks": 9} if model == "a" else None
+        )
     ranked = [row["Model"] for row in Reported(tmp_path).rows("leaderboard") if row["Rank"]]
     assert ranked == ["a (max_tokens 9)", "b"]
 

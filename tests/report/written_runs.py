@@ -47,6 +47,7 @@ def write_run(
     model: str = "small",
     samples: bool = True,
     fewshot_seed: int = 1234,
+    gen_kwargs: Mapping[str, Any] | None = None,
 ) -> Path:
     """Every field that the harness fills from `model_args` holds a key."""
     date = next(_clock)
@@ -65,6 +66,7 @@ def write_run(
         "config": {
             "model_args": {"api_key": SECRET},
             "fewshot_seed": fewshot_seed,
+            "gen_kwargs": gen_kwargs,
         },
         "date": date,
         "model_name": SECRET,

@@ -4,14 +4,14 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from lm_eval_longguide.attributes import missed_attributes
 from lm_eval_longguide.data.examples import Example, folds
 from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.learning.ocg import measure, write_reasoning_constraints
-from lm_eval_longguide.learning.plus.attributes import missed_attributes, with_orders
 from lm_eval_longguide.learning.plus.length import FOLDS, calibrate, fit_length
 from lm_eval_longguide.learning.race import race
 from lm_eval_longguide.learning.study import Study
-from lm_eval_longguide.orders import Plus
+from lm_eval_longguide.orders import LENGTH_ORDER, Plus
 from lm_eval_longguide.prompt import Guide
 from lm_eval_longguide.text import length
 
@@ -49,7 +49,9 @@ def split_rows(study: Study) -> tuple[list[Example], list[Example]]:
 
 def probed_recipes(study: Study, probe: Sequence[Example]) -> dict[str, Recipe]:
     def sized(rows: Sequence[Example], ask: float = 1, orders: Sequence[str] = ()) -> Plus:
-        return with_orders(orders, fit_length(rows).model_copy(update={"ask": ask}))
+        wording = next((order for order in orders if "{length}" in order), LENGTH_ORDER)
+        rule = fit_length(rows).model_copy(update={"ask": ask, "order": wording})
+        return Plus(orders=tuple(order for order in orders if order != wording), length=rule)
 
     (replies,) = study.answers(STEP, [cross_fitted(sized, study.rows)], probe)
     answers = [(row, reply.text) for row, reply in zip(probe, replies, strict=True) if reply.text]

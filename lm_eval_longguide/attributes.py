@@ -6,13 +6,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.orders import LengthRule, Plus
-from lm_eval_longguide.text import sentences, tokens, words
+from lm_eval_longguide.text import length, sentences, tokens, unit_of
 
 LEAST_GAP = 0.15
 """By which the model's answers must fall short. An order that is not needed can only distract."""
-SHORT_SENTENCE_WORDS = 14
-_FIRST_PERSON = {"i", "me", "my", "we", "our"}
+FEWEST_ANSWERS = 3
+SHORT_SENTENCE = {"words": 14, "characters": 30}
+# English alone. A small "i" is a common word of other languages.
+_FIRST_PERSON = {"I", "me", "Me", "my", "My", "we", "We", "our", "Our"}
 
 
 def copy_rate(row: Example, text: str) -> float:
@@ -22,7 +23,7 @@ def copy_rate(row: Example, text: str) -> float:
 
 
 def _speaks_for_itself(_: Example, text: str) -> float:
-    return float(not _FIRST_PERSON.isdisjoint(tokens(text.lower())))
+    return float(not _FIRST_PERSON.isdisjoint(tokens(text)))
 
 
 def _is_one_sentence(_: Example, text: str) -> float:
@@ -30,7 +31,8 @@ def _is_one_sentence(_: Example, text: str) -> float:
 
 
 def _short_sentences(_: Example, text: str) -> float:
-    return fmean([len(words(own)) <= SHORT_SENTENCE_WORDS for own in sentences(text)] or [0])
+    unit = unit_of([text])
+    return fmean([length(own, unit) <= SHORT_SENTENCE[unit] for own in sentences(text)] or [0])
 
 
 class Attribute(NamedTuple):
@@ -50,20 +52,23 @@ ATTRIBUTES = (
 )
 
 
-def with_orders(orders: Sequence[str], rule: LengthRule) -> Plus:
-    wording = next((order for order in orders if "{length}" in order), rule.order)
-    others = tuple(order for order in orders if order != wording)
-    return Plus(orders=others, length=rule.model_copy(update={"order": wording}))
-
-
 def missed_attributes(
     rows: Sequence[Example], answers: Sequence[tuple[Example, str]]
 ) -> tuple[str, ...]:
     """The orders for what the references have and the model's answers lack."""
+    if len(answers) < FEWEST_ANSWERS:
+        return ()
     orders = []
     for order, measure, least in ATTRIBUTES:
         wanted = fmean(measure(row, row.references[0]) for row in rows)
-        shown = fmean(measure(row, text) for row, text in answers) if answers else 0
+        shown = fmean(measure(row, text) for row, text in answers)
         if wanted >= least and wanted - shown >= LEAST_GAP:
             orders.append(order)
     return tuple(orders)
+
+
+def contradicts(row: Example, order: str) -> bool:
+    """Whether the order is an attribute's, and this row's reference lacks that."""
+    return any(
+        order == own.order and own.measure(row, row.references[0]) < own.least for own in ATTRIBUTES
+    )
