@@ -9,6 +9,7 @@ stopped: DSPy's cache and our store are kept in results/.
 
 import argparse
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,6 +17,7 @@ from statistics import fmean
 
 import dspy
 import stand_in
+from dspy.utils.exceptions import AdapterParseError
 from serving import chat_model, client_of, draw_test_rows, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
@@ -27,6 +29,7 @@ from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.own import learn_one
 from lm_eval_longguide.scoring.overlap import rouge_l
 from lm_eval_longguide.scoring.paired import paired_interval
+from lm_eval_longguide.store.home import store_home
 
 Answer = Callable[[Example], str]
 SIGNATURES = {"samsum": "dialogue -> summary", "commongen": "concepts -> statement"}
@@ -51,7 +54,10 @@ def ours(method: str, shots: int, spec: TaskSpec, url: str, connections: int) ->
 
 
 def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) -> Answer:
-    server = {"model": "openai/m", "api_base": url, "api_key": "none", "timeout": 1200}
+    # A cache of its own, or the later peer would get the earlier one's calls for free.
+    dspy.configure_cache(disk_cache_dir=str(store_home() / f"dspy-{optimizer}"))
+    server = {"model": "openai/m", "model_type": "chat", "api_base": url, "api_key": "none"}
+    server["timeout"] = 1200
     dspy.configure(lm=dspy.LM(**server, temperature=0, max_tokens=spec.set.max_tokens))
     writer = dspy.LM(**server, temperature=1.0, max_tokens=1000)
     signature = SIGNATURES[spec.set.name]
@@ -76,7 +82,7 @@ def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) ->
     def answer(row: Example) -> str:
         try:
             return str(program(**{asked: row.input})[given])
-        except dspy.utils.exceptions.AdapterParseError:
+        except AdapterParseError:
             return ""
 
     return answer
@@ -97,6 +103,8 @@ def costs() -> list[Sequence[object]]:
     for name, learner in LEARNERS.items():
         with stand_in.server() as server:
             learner(spec_of("samsum"), server.url, 8)
+        if any("order of fields: `summary`" in text for text in server.prompts()):
+            raise SystemExit(f"{name} could not read a scripted reply, and paid for it twice.")
         characters = sum(len(text) + len(stand_in.reply(text)) for text in server.prompts())
         lines.append([name, len(server.requests), characters // CHARACTERS_PER_TOKEN])
     return [["Learner", "Calls", "Tokens"], *lines]
@@ -108,21 +116,28 @@ def quality(arguments: argparse.Namespace) -> list[Sequence[object]]:
     learners = {name: learner for name, learner in LEARNERS.items() if "paper" not in name}
     scores, lines = {}, []
     for name, learner in (learners | {"DSPy, not optimized": partial(theirs, None)}).items():
+        start = time.monotonic()
+        try:
+            answer = learner(spec, url, arguments.connections)
+        except AdapterParseError as error:
+            print(f"{name} cannot work with this model: {error}", flush=True)
+            continue
+        minutes = f"{(time.monotonic() - start) / 60:.0f}"
         with ThreadPoolExecutor(arguments.connections) as pool:
-            answers = list(pool.map(learner(spec, url, arguments.connections), rows))
+            answers = list(pool.map(answer, rows))
         scores[name] = [rouge_l(a, row.references) for a, row in zip(answers, rows, strict=True)]
         gaps = [paired_interval(scores[name], scores.get(o, scores[name])) for o in OURS]
         shown = [f"{gap.mean:+.1f} ± {gap.margin:.1f}" if gap.margin else "" for gap in gaps]
-        lines.append([name, f"{fmean(scores[name]):.1f}", *shown, answers.count("")])
+        lines.append([name, f"{fmean(scores[name]):.1f}", *shown, answers.count(""), minutes])
         print(*lines[-1], sep=" | ", flush=True)
-    return [["Learner", "ROUGE-L", *(f"Against {name}" for name in OURS), "Unread"], *lines]
+    against = [f"Against {name}" for name in OURS]
+    return [["Learner", "ROUGE-L", *against, "Unread", "Minutes to learn"], *lines]
 
 
 def main() -> None:
     arguments = server_parser(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        store = use_store_of(arguments.model if arguments.url else scratch)
-        dspy.configure_cache(disk_cache_dir=str(store / "dspy"))
+        use_store_of(arguments.model if arguments.url else scratch)
         print(tabulate(quality(arguments) if arguments.url else costs(), "firstrow", "github"))
 
 

@@ -1,5 +1,6 @@
 """A scripted server on which we and our peers can learn. It shows cost, not quality."""
 
+import json
 import random
 import re
 import sys
@@ -8,20 +9,23 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from scripted import Script, Server, step_of
 
-_DSPY_FIELD = re.compile(r"`\[\[ ## (\w+) ## \]\]`")
+# How DSPy asks for its fields, as XML or as JSON.
+ASKS_XML, ASKS_JSON = "Output format (replace placeholders)", "Respond with a JSON object in the"
 
 
 def reply(prompt: str) -> str:
     """Answers are random words of the prompt, so no candidate is really the better."""
-    rng = random.Random(prompt)
+    rng, known = random.Random(prompt), re.findall(r"\w+", prompt)
 
     def text() -> str:
-        return " ".join(rng.choices(prompt.split()[-120:], k=20)).replace("#", "").replace("`", "")
+        return " ".join(rng.choices(known, k=20))
 
-    if fields := _DSPY_FIELD.findall(prompt.rpartition("Respond with the corresponding")[2]):
-        return "\n\n".join(f"[[ ## {field} ## ]]\n{text()}" for field in fields)
-    if "```" in prompt:  # GEPA asks for a new instruction.
-        return f"```\n{text()}\n```"
+    if ASKS_JSON in prompt:
+        fields = re.findall(r"`(\w+)`", prompt.rpartition(ASKS_JSON)[2])
+        return json.dumps({field: text() for field in fields})
+    if ASKS_XML in prompt:
+        fields = re.findall(r"<(\w+)>", prompt.rpartition(ASKS_XML)[2])
+        return "\n\n".join(f"<{field}>\n{text()}\n</{field}>" for field in fields)
     return text() if step_of(prompt) == "answer" else Script().tidy(prompt)
 
 

@@ -39,7 +39,7 @@ def plus(model, examples=HALVES, **options):
     return learn(examples, instruction="Halve it.", model=model, test_size=0, **options)
 
 
-def test_each_input_gets_its_own_length_within_150_calls():
+def test_each_input_gets_its_own_length_in_few_calls():
     prompts = []
     guideline = plus(writer(lambda asked: asked, prompts))
     assert "at most 20 words." in build_prompt(guideline, text(40))
@@ -63,11 +63,11 @@ def test_no_guideline_can_win():
     assert build_prompt(guideline, "x") == build_prompt(guideline, "x", arm="none")
 
 
-@pytest.mark.parametrize("rows", [1, 5, 50])
-def test_close_candidates_keep_to_three_calls_a_row(rows):
+@pytest.mark.parametrize(("rows", "most"), [(1, 3), (5, 15), (50, 112)])
+def test_close_candidates_keep_to_the_stated_calls(rows, most):
     prompts, rng = [], random.Random(0)
     plus(lambda prompt: prompts.append(prompt) or text(rng.randint(40, 90)), HALVES[:rows])
-    assert 0 < len(prompts) <= 3 * rows
+    assert 0 < len(prompts) <= most
 
 
 def test_no_row_is_scored_with_a_length_that_it_helped_to_fit():

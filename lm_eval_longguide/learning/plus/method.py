@@ -16,7 +16,6 @@ from lm_eval_longguide.prompt import Guide
 from lm_eval_longguide.text import length
 
 STEP = "race"
-CALLS_PER_ROW = 3
 MOST_PROBES = 8
 # What earlier measurements lead us to expect, in standard deviations of a row's score.
 HEAD_STARTS = {"length": 0.4, "calibrated length": 0.5, "attributes and length": 0.55}
@@ -26,7 +25,8 @@ Recipe = Callable[[Sequence[Example]], Plus]
 
 
 def planned_calls(rows: int) -> int:
-    return CALLS_PER_ROW * rows
+    """Candidates that are still close after so many are about equally good."""
+    return min(3 * rows, 2 * rows + 12)
 
 
 def learn(study: Study, guideline: Guideline) -> Guideline:
