@@ -69,9 +69,10 @@ def _segments(line: str) -> Iterator[str]:
     unfinished = ""
     for start in range(0, len(line), _STRETCH):
         stretch = line[start : start + _STRETCH]
-        first, *others = sentencex.segment("en", unfinished[-_STRETCH:] + stretch) or [""]
-        *finished, unfinished = unfinished[:-_STRETCH] + first, *others
-        yield from finished
+        found: list[str] = sentencex.segment("en", unfinished[-_STRETCH:] + stretch) or [""]
+        found[0] = unfinished[:-_STRETCH] + found[0]
+        unfinished = found.pop()
+        yield from found
     yield unfinished
 
 
