@@ -3,6 +3,7 @@
 Each time runs from the server's first request to its last reply, so start-up is left out.
 """
 
+import logging
 import os
 import tempfile
 import time
@@ -53,6 +54,7 @@ def measure(interface, method: str, connections: int, folder: Path) -> tuple[int
 
 
 def main() -> None:
+    logging.basicConfig(level=logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         os.environ["LONGGUIDE_HOME"] = str(folder / "store")

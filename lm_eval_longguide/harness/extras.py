@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.scoring.bertscore import DEFAULT_ENCODER, BertScorer
-from lm_eval_longguide.scoring.endpoint import Endpoint
 from lm_eval_longguide.scoring.judge import Judge, Judged
 from lm_eval_longguide.scoring.preference import WIN_RATE, win_rates
 from lm_eval_longguide.settings import Settings
@@ -21,6 +20,9 @@ class ExtraScorers:
             self.signatures["bertscore"] = self._bert.signature
         self._asked = settings.metrics
         if settings.judge_model:
+            # It imports openai, which would cost every other run a second.
+            from lm_eval_longguide.scoring.endpoint import Endpoint
+
             endpoint = Endpoint(
                 settings.judge_model, settings.judge_url, reuse=bool(settings.reuse)
             )

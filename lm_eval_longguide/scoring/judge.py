@@ -4,14 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.model import Prompt, Turn
 from lm_eval_longguide.prompt import paragraphs
 from lm_eval_longguide.replies import read_scores
-from lm_eval_longguide.scoring.endpoint import Endpoint
 from lm_eval_longguide.text import shorten
+
+if TYPE_CHECKING:
+    from lm_eval_longguide.scoring.endpoint import Endpoint
 
 CRITERIA = {
     "Format": "The answer has the reference's length, layout and structure.",
@@ -32,7 +35,7 @@ class Judged:
 
 
 class Judge:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: "Endpoint") -> None:
         self.endpoint = endpoint
         self.signature = f"judge:{endpoint.model},v1"
 

@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Sequence
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from lm_eval_longguide.model import Prompt, Turn
 from lm_eval_longguide.prompt import paragraphs
-from lm_eval_longguide.scoring.endpoint import Endpoint
 from lm_eval_longguide.scoring.judge import Judged
+
+if TYPE_CHECKING:
+    from lm_eval_longguide.scoring.endpoint import Endpoint
 
 WIN_RATE = "judge_win_rate"
 
@@ -25,7 +28,7 @@ _VERDICT = re.compile(
 )
 
 
-def win_rates(endpoint: Endpoint, items: Sequence[Judged]) -> list[float | None]:
+def win_rates(endpoint: "Endpoint", items: Sequence[Judged]) -> list[float | None]:
     """100 if the answer wins in both orders, 50 in one, else 0. None unless both were read."""
     won: dict[tuple[int, str], bool] = {}
     for question in _QUESTIONS:
