@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 from generated import COLUMNS, Writer
+from timing import LONGGUIDE
 
 MOST_SECONDS, MOST_MEGABYTES = 5, 500
 INPUT_WORDS, REFERENCE_WORDS = 40, 20
@@ -44,8 +45,7 @@ def measure(path: Path) -> bool:
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(120)
         url = f"http://127.0.0.1:{server.getsockname()[1]}/v1/chat/completions"
-        command = [sys.executable, "-m", "lm_eval_longguide", "learn", path.name]
-        command += COLUMNS
+        command = [LONGGUIDE, "learn", path.name, *COLUMNS]
         command += ["--model", "local-chat-completions", "--model_args", f"model=m,base_url={url}"]
         environment = os.environ | {"LONGGUIDE_HOME": str(path.parent / "store")}
         start = time.perf_counter()

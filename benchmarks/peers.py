@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
@@ -25,8 +26,8 @@ from lm_eval_longguide import build_messages
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.harness.spec import TaskSpec
 from lm_eval_longguide.learning.calls import CHARACTERS_PER_TOKEN
-from lm_eval_longguide.learning.lesson import Lesson
-from lm_eval_longguide.learning.own import learn_one
+from lm_eval_longguide.learning.own import learn_one, own_lesson
+from lm_eval_longguide.model import Request, Turn
 from lm_eval_longguide.scoring.overlap import rouge_l
 from lm_eval_longguide.scoring.paired import paired_interval
 from lm_eval_longguide.store.home import store_home
@@ -38,17 +39,12 @@ SHOTS = 4
 
 
 def ours(method: str, shots: int, spec: TaskSpec, url: str, connections: int) -> Answer:
-    client, cap = client_of(url), spec.set.max_tokens
-    lesson = Lesson(spec.course, chat_model(spec, url, connections), shots, demo_seed=1234)
-    lesson.methods.add(method)
-    guideline = learn_one(lesson)
+    model = chat_model(spec, url, connections)
+    guideline = learn_one(own_lesson(replace(spec.course, test=[]), model, method, shots))
 
     def answer(row: Example) -> str:
-        messages = build_messages(guideline, row.input, arm=method)
-        options = {"model": "m", "temperature": 0, "max_tokens": cap}
-        return (
-            client.chat.completions.create(messages=messages, **options).choices[0].message.content
-        )
+        turns = tuple(Turn(**message) for message in build_messages(guideline, row.input))
+        return model.generate([Request(turns)])[0].text
 
     return answer
 
@@ -56,8 +52,8 @@ def ours(method: str, shots: int, spec: TaskSpec, url: str, connections: int) ->
 def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) -> Answer:
     # A cache of its own, or the later peer would get the earlier one's calls for free.
     dspy.configure_cache(disk_cache_dir=str(store_home() / f"dspy-{optimizer}"))
-    server = {"model": "openai/m", "model_type": "chat", "api_base": url, "api_key": "none"}
-    server["timeout"] = 1200
+    server = {"model": "openai/m", "model_type": "chat", "api_key": "none", "timeout": 1200}
+    server["api_base"] = str(client_of(url).base_url)
     dspy.configure(lm=dspy.LM(**server, temperature=0, max_tokens=spec.set.max_tokens))
     writer = dspy.LM(**server, temperature=1.0, max_tokens=1000)
     signature = SIGNATURES[spec.set.name]
@@ -111,7 +107,7 @@ def costs() -> list[Sequence[object]]:
 
 
 def quality(arguments: argparse.Namespace) -> list[Sequence[object]]:
-    spec, url = spec_of("commongen", reuse=True), arguments.url.removesuffix("/chat/completions")
+    spec, url = spec_of("commongen", reuse=True), arguments.url
     rows = [spec.course.test[number] for number in draw_test_rows(spec, 100)]
     learners = {name: learner for name, learner in LEARNERS.items() if "paper" not in name}
     scores, lines = {}, []

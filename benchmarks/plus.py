@@ -21,7 +21,9 @@ from tabulate import tabulate
 
 from lm_eval_longguide.attributes import copy_rate
 from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.evidence import winner
 from lm_eval_longguide.learning.methods import STEPS
+from lm_eval_longguide.record import Record
 from lm_eval_longguide.scoring.floors import FLOORS, floor_scores
 from lm_eval_longguide.scoring.paired import paired_interval
 from lm_eval_longguide.text import words
@@ -68,22 +70,21 @@ def run_arms(name: str, arms: list[str], arguments: argparse.Namespace) -> dict[
     scores = {}
     for arm, task in tasks.items():
         samples = sorted(results["samples"][task], key=lambda sample: sample["doc"]["row"])
-        record = results["configs"][task]["metadata"]["longguide"]
-        texts = [record["guideline"], *(sample["filtered_resps"][0] for sample in samples)]
+        record = Record.model_validate(results["configs"][task]["metadata"]["longguide"])
+        texts = [record.guideline, *(sample["filtered_resps"][0] for sample in samples)]
         (scratch / f"{task}-{arguments.num_fewshot}.json").write_text(json.dumps(texts, indent=1))
         scores[arm] = summarize([rows[number] for number in picked], samples, record)
     return scores
 
 
-def summarize(rows: list[Example], samples: list[Any], record: dict[str, Any]) -> Scores:
+def summarize(rows: list[Example], samples: list[Any], record: Record) -> Scores:
     """Numbers only: the sets' texts are not ours to pass on."""
-    answers, learned = [sample["filtered_resps"][0] for sample in samples], record["learned"]
-    race = learned["evidence"]["race"] if record["method"] == "plus" else []
-    tokens = learned["provenance"]["tokens"]
+    answers = [sample["filtered_resps"][0] for sample in samples]
+    learned, method = record.learned, record.method
     return {
-        "chose": next((runner["name"] for runner in race if runner["won"]), record["selected"]),
-        "calls": record["calls"] + record["calls_reused"],
-        "tokens": sum(tokens.get(step, 0) for step in STEPS[record["method"]]),
+        "chose": winner(learned.evidence.race) if method == "plus" else record.selected,
+        "calls": record.calls + record.calls_reused,
+        "tokens": sum(learned.provenance.tokens.get(step, 0) for step in STEPS[method]),
         "copy_rate": fmean(map(copy_rate, rows, answers)),
         "references_copy_rate": fmean(copy_rate(row, row.references[0]) for row in rows),
         "references_words": fmean(len(words(row.references[0])) for row in rows),

@@ -1,7 +1,7 @@
 """Properties of the references that code can count, each said as one short order."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from statistics import fmean
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from lm_eval_longguide.text import length, sentences, tokens, unit_of
 
 LEAST_GAP = 0.15
 """By which the model's answers must fall short. An order that is not needed can only distract."""
-FEWEST_ANSWERS = 3
 SHORT_SENTENCE = {"words": 14, "characters": 30}
 # English alone. A small "i" is a common word of other languages.
 _FIRST_PERSON = {"I", "me", "Me", "my", "My", "we", "We", "our", "Our"}
@@ -56,13 +55,10 @@ def missed_attributes(
     rows: Sequence[Example], answers: Sequence[tuple[Example, str]]
 ) -> tuple[str, ...]:
     """The orders for what the references have and the model's answers lack."""
-    if len(answers) < FEWEST_ANSWERS:
-        return ()
     orders = []
     for order, measure, least in ATTRIBUTES:
         wanted = fmean(measure(row, row.references[0]) for row in rows)
-        shown = fmean(measure(row, text) for row, text in answers)
-        if wanted >= least and wanted - shown >= LEAST_GAP:
+        if wanted >= least and wanted - fmean(starmap(measure, answers)) >= LEAST_GAP:
             orders.append(order)
     return tuple(orders)
 

@@ -1,5 +1,6 @@
 """The parts of a guideline file that record how it was made. Editing them changes no prompt."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -39,6 +40,10 @@ class Runner(Part):
     rows: int
     score: float
     won: bool
+
+
+def winner(runners: Iterable[Runner]) -> str:
+    return next(runner.name for runner in runners if runner.won)
 
 
 class Verdict(Part):

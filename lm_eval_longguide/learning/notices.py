@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from lm_eval_longguide.evidence import winner
 from lm_eval_longguide.guidelines import Guideline, Method
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.log import log, tally
@@ -34,4 +35,4 @@ def report_learning(study: Study, guideline: Guideline, methods: Collection[Meth
         scores = ", ".join(f"{arm} {s:.2f}" for arm, s in evidence.training_scores.items())
         log.info("%s: selected %s (training %s: %s)", name, guideline.selected, goal, scores)
     if "plus" in methods:
-        log.info("%s: plus chose %s", name, next(run.name for run in evidence.race if run.won))
+        log.info("%s: plus chose %s", name, winner(evidence.race))

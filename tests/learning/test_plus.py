@@ -130,8 +130,11 @@ def test_attributes_in_other_languages(reference, answer, orders):
     assert missed_attributes(rows, [(row, answer) for row in rows]) == orders
 
 
-def test_no_attribute_is_missed_by_a_model_that_has_not_answered():
-    assert missed_attributes([Example("x", ("I like it.",))], []) == ()
+@pytest.mark.parametrize("silence", ["", "..."])
+def test_a_probe_without_words_teaches_nothing(silence):
+    rows = [(f"Thing {n}?", "I like it") for n in range(30)]
+    guideline = plus(lambda prompt: silence if "at most" in prompt else "They like it", rows)
+    assert [runner.name for runner in guideline.evidence.race] == ["none", "length"]
 
 
 def test_where_only_the_result_counts_no_length_is_ordered():

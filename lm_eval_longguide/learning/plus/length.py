@@ -38,9 +38,7 @@ def fit_length(rows: Sequence[Example]) -> LengthRule:
 
 def calibrate(asked: Sequence[float], written: Sequence[int]) -> float:
     """The share of the references' length to ask for, given what the model wrote when asked."""
-    ratios = [wanted / size for wanted, size in zip(asked, written, strict=True) if size]
-    if len(ratios) < 3:
-        return 1
+    ratios = [wanted / size for wanted, size in zip(asked, written, strict=True)]
     ask = min(MOST_ASK, max(LEAST_ASK, median(ratios)))
     return round(ask, 2) if abs(ask - 1) >= SMALLEST_CORRECTION else 1
 

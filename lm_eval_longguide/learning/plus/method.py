@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from lm_eval_longguide.attributes import missed_attributes
 from lm_eval_longguide.data.examples import Example, folds
+from lm_eval_longguide.evidence import winner
 from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.learning.ocg import measure, write_reasoning_constraints
 from lm_eval_longguide.learning.plus.length import FOLDS, calibrate, fit_length
@@ -16,7 +17,7 @@ from lm_eval_longguide.prompt import Guide
 from lm_eval_longguide.text import length
 
 STEP = "race"
-MOST_PROBES = 8
+MOST_PROBES, FEWEST_ANSWERS = 8, 3
 # What earlier measurements lead us to expect, in standard deviations of a row's score.
 HEAD_STARTS = {"length": 0.4, "calibrated length": 0.5, "attributes and length": 0.55}
 
@@ -36,8 +37,8 @@ def learn(study: Study, guideline: Guideline) -> Guideline:
     calls = planned_calls(len(study.rows)) - len(probe)
     runners = race(study, STEP, guides, rows, calls, HEAD_STARTS)
     study.caller.refuse_silence()
-    winner = recipes[next(runner.name for runner in runners if runner.won)]
-    return guideline.changed(plus=winner(study.rows)).with_evidence(race=tuple(runners))
+    best = recipes[winner(runners)](study.rows)
+    return guideline.changed(plus=best).with_evidence(race=tuple(runners))
 
 
 def split_rows(study: Study) -> tuple[list[Example], list[Example]]:
@@ -54,12 +55,16 @@ def probed_recipes(study: Study, probe: Sequence[Example]) -> dict[str, Recipe]:
         return Plus(orders=tuple(order for order in orders if order != wording), length=rule)
 
     (replies,) = study.answers(STEP, [cross_fitted(sized, study.rows)], probe)
-    answers = [(row, reply.text) for row, reply in zip(probe, replies, strict=True) if reply.text]
     rule = fit_length(study.rows)
+    texts = zip(probe, (reply.text for reply in replies), strict=True)
+    answers = [(row, text) for row, text in texts if length(text, rule.unit)]
+    recipes: dict[str, Recipe] = {"none": lambda _: Plus(), "length": sized}
+    # The median of fewer answers says nothing of the model.
+    if len(answers) < FEWEST_ANSWERS:
+        return recipes
     ask = calibrate(
         [rule.expected(row) for row, _ in answers], [length(text, rule.unit) for _, text in answers]
     )
-    recipes: dict[str, Recipe] = {"none": lambda _: Plus(), "length": sized}
     if ask != 1:
         recipes["calibrated length"] = lambda rows: sized(rows, ask)
     if missed_attributes(study.rows, answers):

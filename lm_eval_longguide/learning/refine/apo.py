@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from lm_eval_longguide.evidence import winner
 from lm_eval_longguide.learning import prompts
 from lm_eval_longguide.learning.race import race
 from lm_eval_longguide.learning.refine.problem import EXCERPT_PIECES, STEP, TEXT_TOKENS, Problem
@@ -44,8 +45,7 @@ def optimize(problem: Problem) -> str:
             for new in [text, *map(bare_prompt, mended + reworded)]
             if new
         }
-        runners = race(study, STEP, guides, rows, allowed - WRITING_CALLS - size)
-        text = next(runner.name for runner in runners if runner.won)
+        text = winner(race(study, STEP, guides, rows, allowed - WRITING_CALLS - size))
     return text
 
 
