@@ -61,9 +61,11 @@ def main() -> None:
         run([LONGGUIDE, "task", write_csv(folder / "rows.csv", 100), *COLUMNS], folder)
         for method in TASKS:
             for interface in (by_harness, by_command, by_python):
-                (calls, together), (_, singly) = (
+                (calls, together), (single_calls, singly) = (
                     measure(interface, method, connections, folder) for connections in (32, 1)
                 )
+                if calls != single_calls:
+                    raise SystemExit(f"{method} made {calls} calls, but {single_calls} one by one.")
                 print(
                     f"{method}, {interface.__name__}: {calls} calls in {together:.1f} s, and one "
                     f"by one in {singly:.1f} s: {singly / together:.1f} times faster",

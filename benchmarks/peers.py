@@ -1,4 +1,4 @@
-"""`plus` against DSPy's MIPROv2 and GEPA, each with `auto="light"` and otherwise its defaults.
+"""`plus` against DSPy's MIPROv2 and GEPA, each with `auto="light"` and the settings below.
 
     python benchmarks/peers.py              # calls and tokens on SAMSum, with a scripted server
     python benchmarks/peers.py --url URL    # ROUGE-L on CommonGen, with a real model
@@ -18,6 +18,7 @@ from statistics import fmean
 
 import dspy
 import stand_in
+from dspy import lm15
 from dspy.utils.exceptions import AdapterParseError
 from serving import chat_model, client_of, draw_test_rows, server_parser, spec_of, use_store_of
 from tabulate import tabulate
@@ -49,13 +50,29 @@ def ours(method: str, shots: int, spec: TaskSpec, url: str, connections: int) ->
     return answer
 
 
+def served(url: str) -> Callable[..., dspy.LM]:
+    """As `openai/m` it would get no JSON schema, and a name for the cap that Ollama ignores."""
+    access = lm15.AccessPolicy(
+        provider="served",
+        supports=lm15.EndpointSupport(complete=True),
+        auth_modes=("bearer",),
+        base_url=str(client_of(url).base_url).rstrip("/"),
+    )
+    compat = lm15.OpenAIChatCompat(max_tokens_field="max_tokens")
+    lm15.register_provider(
+        lm15.ProviderDefinition.chat(access, compat=compat),
+        supports=lm15.ModelSupport(response_schema=True),
+        replace=True,
+    )
+    return partial(dspy.LM, "served/m", model_type="chat", api_key="none", timeout=1200)
+
+
 def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) -> Answer:
     # A cache of its own, or the later peer would get the earlier one's calls for free.
     dspy.configure_cache(disk_cache_dir=str(store_home() / f"dspy-{optimizer}"))
-    server = {"model": "openai/m", "model_type": "chat", "api_key": "none", "timeout": 1200}
-    server["api_base"] = str(client_of(url).base_url)
-    dspy.configure(lm=dspy.LM(**server, temperature=0, max_tokens=spec.set.max_tokens))
-    writer = dspy.LM(**server, temperature=1.0, max_tokens=1000)
+    server = served(url)
+    dspy.configure(lm=server(temperature=0, max_tokens=spec.set.max_tokens))
+    writer = server(temperature=1.0, max_tokens=1000)
     signature = SIGNATURES[spec.set.name]
     asked, given = signature.split(" -> ")
     program = dspy.Predict(dspy.Signature(signature, spec.course.layout.instruction))
@@ -64,8 +81,11 @@ def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) ->
         for row in spec.course.train
     ]
 
-    def metric(gold, pred, trace=None, pred_name=None, pred_trace=None) -> float:
-        return rouge_l(str(pred[given]), [gold[given]]) / 100
+    def metric(gold, pred, trace=None, pred_name=None, pred_trace=None):
+        score = rouge_l(str(pred[given]), [gold[given]]) / 100
+        feedback = f"ROUGE-L is {score:.2f}. The expected output: {gold[given]}"
+        # GEPA names a predictor when it wants words to reflect on.
+        return dspy.Prediction(score=score, feedback=feedback) if pred_name else score
 
     light = {"metric": metric, "auto": "light", "num_threads": connections}
     if optimizer == "MIPROv2":
@@ -73,7 +93,8 @@ def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) ->
         search = dspy.MIPROv2(**light, prompt_model=writer, max_errors=10**6)
         program = search.compile(program, trainset=rows)
     elif optimizer == "GEPA":
-        program = dspy.GEPA(**light, reflection_lm=writer).compile(program, trainset=rows)
+        search = dspy.GEPA(**light, reflection_lm=writer, add_format_failure_as_feedback=True)
+        program = search.compile(program, trainset=rows)
 
     def answer(row: Example) -> str:
         try:
@@ -110,6 +131,8 @@ def quality(arguments: argparse.Namespace) -> list[Sequence[object]]:
     spec, url = spec_of("commongen", reuse=True), arguments.url
     rows = [spec.course.test[number] for number in draw_test_rows(spec, 100)]
     learners = {name: learner for name, learner in LEARNERS.items() if "paper" not in name}
+    # A small model cannot keep to the default format, and the server can hold it to a schema.
+    dspy.configure(adapter=dspy.JSONAdapter())
     scores, lines = {}, []
     for name, learner in (learners | {"DSPy, not optimized": partial(theirs, None)}).items():
         start = time.monotonic()
@@ -118,16 +141,16 @@ def quality(arguments: argparse.Namespace) -> list[Sequence[object]]:
         except AdapterParseError as error:
             print(f"{name} cannot work with this model: {error}", flush=True)
             continue
-        minutes = f"{(time.monotonic() - start) / 60:.0f}"
+        print(f"{name} took {(time.monotonic() - start) / 60:.0f} minutes in this run", flush=True)
         with ThreadPoolExecutor(arguments.connections) as pool:
             answers = list(pool.map(answer, rows))
         scores[name] = [rouge_l(a, row.references) for a, row in zip(answers, rows, strict=True)]
         gaps = [paired_interval(scores[name], scores.get(o, scores[name])) for o in OURS]
         shown = [f"{gap.mean:+.1f} ± {gap.margin:.1f}" if gap.margin else "" for gap in gaps]
-        lines.append([name, f"{fmean(scores[name]):.1f}", *shown, answers.count(""), minutes])
+        lines.append([name, f"{fmean(scores[name]):.1f}", *shown, answers.count("")])
         print(*lines[-1], sep=" | ", flush=True)
     against = [f"Against {name}" for name in OURS]
-    return [["Learner", "ROUGE-L", *against, "Unread", "Minutes to learn"], *lines]
+    return [["Learner", "ROUGE-L", *against, "Unread"], *lines]
 
 
 def main() -> None:

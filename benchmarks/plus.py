@@ -10,7 +10,7 @@ After a change to a method, delete its files.
 import argparse
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
@@ -24,7 +24,8 @@ from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import winner
 from lm_eval_longguide.learning.methods import STEPS
 from lm_eval_longguide.record import Record
-from lm_eval_longguide.scoring.floors import FLOORS, floor_scores
+from lm_eval_longguide.scoring.floors import floor_scores
+from lm_eval_longguide.scoring.overlap import rouge_l
 from lm_eval_longguide.scoring.paired import paired_interval
 from lm_eval_longguide.text import words
 
@@ -86,27 +87,41 @@ def summarize(rows: list[Example], samples: list[Any], record: Record) -> Scores
         "calls": record.calls + record.calls_reused,
         "tokens": sum(learned.provenance.tokens.get(step, 0) for step in STEPS[method]),
         "copy_rate": fmean(map(copy_rate, rows, answers)),
-        "references_copy_rate": fmean(copy_rate(row, row.references[0]) for row in rows),
-        "references_words": fmean(len(words(row.references[0])) for row in rows),
-        "floors": floor_scores(rows, "rougeL"),
+        "train_rows": learned.provenance.train_rows,
         "rows": [sample["doc"]["row"] for sample in samples],
         "groups": [[row.family for row in rows].index(row.family) for row in rows],
         **{metric: [round(sample[metric], 3) for sample in samples] for metric in METRICS},
     }
 
 
+def without_a_model(name: str, picked: list[int]) -> Scores:
+    course = spec_of(name).course
+    rows = [course.test[number] for number in picked]
+
+    def mean_score(answer: str, on: Sequence[Example]) -> float:
+        return fmean(rouge_l(answer, row.references) for row in on)
+
+    references = (row.references[0] for row in course.train)
+    constant = max(references, key=lambda answer: mean_score(answer, course.train))
+    return {
+        "references' words": fmean(len(words(row.references[0])) for row in rows),
+        "copied %": 100 * fmean(copy_rate(row, row.references[0]) for row in rows),
+        **floor_scores(rows, "rougeL"),
+        "one training reference": mean_score(constant, rows),
+    }
+
+
 def gain(sets: Collection[dict[str, Scores]], arm: str, base: str, metric: str) -> str:
     """The mean over these sets. They are independent, so their margins add in squares."""
-    if any(s[arm]["rows"] != s[base]["rows"] for s in sets):
+    if any(s[arm][key] != s[base][key] for s in sets for key in ("rows", "train_rows")):
         raise SystemExit(f"The scores of {arm} and {base} are of different rows.")
     gains = [paired_interval(s[arm][metric], s[base][metric], s[arm]["groups"]) for s in sets]
     margin = math.hypot(*(own.margin for own in gains)) / len(gains)
     return f"{fmean(own.mean for own in gains):+.1f} ± {margin:.1f}"
 
 
-def tables(sets: dict[str, dict[str, Scores]]) -> str:
+def tables(sets: dict[str, dict[str, Scores]], floors: dict[str, Scores]) -> str:
     by_arm = [["Set", "Arm", "Chose", "Gain", *METRICS, "Copied", "Calls", "Tokens"]]
-    by_set = [["Set", "References' words", "Copied", *FLOORS]]
     for name, arms in sets.items():
         for arm, own in arms.items():
             gained = gain([arms], arm, "none", "rougeL") if arm != "none" else ""
@@ -115,9 +130,9 @@ def tables(sets: dict[str, dict[str, Scores]]) -> str:
             by_arm.append(
                 [name, arm, own["chose"], gained, *means, f"{own['copy_rate']:.0%}", *cost]
             )
-        own = arms["none"]
-        references = [f"{own['references_words']:.0f}", f"{own['references_copy_rate']:.0%}"]
-        by_set.append([name, *references, *(f"{floor:.1f}" for floor in own["floors"].values())])
+    by_set = [["Set", *next(iter(floors.values()))]] + [
+        [name, *(f"{figure:.1f}" for figure in own.values())] for name, own in floors.items()
+    ]
     means = [[f"Mean of {len(sets)} sets", *METRICS]] + [
         [f"{arm} against {base}", *(gain(sets.values(), arm, base, metric) for metric in METRICS)]
         for base, arm in combinations(ARMS, 2)
@@ -137,7 +152,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs=2, type=int, metavar=("TEST", "TRAIN"))
     arguments = parser.parse_args()
     folder = HERE / "plus_scores" / f"{arguments.model}-{arguments.num_fewshot}-shot"
-    scores = {}
+    scores, floors = {}, {}
     for name in arguments.sets:
         files = {arm: folder / f"{name}_{arm}.json" for arm in ARMS}
         missing = [arm for arm in arguments.arms if not files[arm].exists()]
@@ -147,7 +162,10 @@ def main() -> None:
                 files[arm].write_text(json.dumps(own) + "\n")
         if files["none"].exists():
             scores[name] = {a: json.loads(f.read_bytes()) for a, f in files.items() if f.exists()}
-    print(tables(scores) if scores else f"{folder} holds no scores. Give --url.")
+            if not (file := folder / f"{name}.json").exists():
+                file.write_text(json.dumps(without_a_model(name, scores[name]["none"]["rows"])))
+            floors[name] = json.loads(file.read_bytes())
+    print(tables(scores, floors) if scores else f"{folder} holds no scores. Give --url.")
 
 
 if __name__ == "__main__":

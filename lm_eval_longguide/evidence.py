@@ -1,4 +1,4 @@
-"""The parts of a guideline file that record how it was made. Editing them changes no prompt."""
+"""The parts of a guideline file that record how it was made."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -70,6 +70,9 @@ class Evidence(Part):
     without: tuple[str, ...] = ()
 
 
+OWN_POOL = "own metric pool"
+
+
 class Provenance(Part):
     package_version: str = ""
     model: dict[str, str] = {}
@@ -77,6 +80,8 @@ class Provenance(Part):
     """The model that redid the selection or refined the text."""
     decoding: dict[str, Any] = {}
     seed: int = 0
+    methods: tuple[str, ...] = ()
+    """Those that the run asked for."""
     selected_by: str = "rougeL"
     departures: tuple[str, ...] = ()
     """From the usual way to learn, in words."""

@@ -125,8 +125,9 @@ class Guideline(Part):
         return arm if arm in self.guides else None
 
     def arm_in_use(self, asked: str | None = None) -> Arm:
-        """The arm that a command uses. A task that ran one arm selects none, so: the last."""
-        wanted = as_typed(asked) or self.selected or list(self.guides)[-1]
+        """The arm that a command uses. Where tasks ran single arms, the last of those."""
+        ran = [arm for arm in self.guides if arm in self.provenance.methods]
+        wanted = as_typed(asked) or self.selected or (ran or list(self.guides))[-1]
         for arm in self.guides:
             if arm == wanted:
                 return arm

@@ -25,14 +25,18 @@ class LengthRule(Part):
     """What to multiply that length by, so that this model comes nearest to writing it."""
 
     def expected(self, row: Example) -> float:
-        size = max(1, len(words(row.input)))
-        return min(self.most, float(self.scale * size**self.exponent))
+        return self.at(len(words(row.input)))
+
+    def at(self, input_words: int) -> float:
+        return min(self.most, float(self.scale * max(1, input_words) ** self.exponent))
+
+    def spelled(self, size: float) -> str:
+        count = max(1, int(size + 0.5))
+        return f"{count} {self.unit if count > 1 else self.unit.removesuffix('s')}"
 
     def said(self, size: float) -> str:
-        count = max(1, int(size + 0.5))
-        unit = self.unit if count > 1 else self.unit.removesuffix("s")
         # Not `format`: the order is the user's text, and may hold other braces.
-        return self.order.replace("{length}", f"{count} {unit}")
+        return self.order.replace("{length}", self.spelled(size))
 
 
 @dataclass(frozen=True)

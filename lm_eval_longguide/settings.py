@@ -12,7 +12,7 @@ PREFIX = "longguide_"
 _WRITING, _CHOOSING = ("without", "pool", "pool_add", "constraints"), ("select_by", "source")
 LEARNING_KEYS = tuple(PREFIX + name for name in _WRITING + _CHOOSING)
 
-Part = Literal["scores", "words", "sentences"]
+Omission = Literal["scores", "words", "sentences"]
 Extra = Literal["bertscore", "judge", "win_rate"]
 SelectBy = Literal["rougeL", "bleu1", "chrf", "accuracy"]
 Name = Annotated[str, Field(min_length=1)]
@@ -82,7 +82,7 @@ class Settings(BaseModel):
     pool: Names = ()
     pool_add: Names = ()
     constraints: Sentences = ()
-    without: Annotated[tuple[Part, ...], _several_of(get_args(Part))] = ()
+    without: Annotated[tuple[Omission, ...], _several_of(get_args(Omission))] = ()
     metrics: Annotated[tuple[Extra, ...], _several_of(get_args(Extra))] = ()
     bertscore_model: Name | None = None
     judge_model: Name | None = None

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from lm_eval_longguide.errors import GuidelineError
-from lm_eval_longguide.store.files import load_guideline, save_guideline
+from lm_eval_longguide.store.files import load_guideline, replace_guideline, save_guideline
+from lm_eval_longguide.store.home import store_home
 from lm_eval_longguide.store.journal import read_journals
 
 FORMATS = Path(__file__).parent / "formats"
@@ -79,3 +80,26 @@ def test_a_folder_is_searched_by_set_and_never_guessed_from(tmp_path):
     (tmp_path / "c.json").write_text(json.dumps(SMALLEST | {"ocg": "Other."}))
     with pytest.raises(GuidelineError, match="2 different guidelines"):
         load_guideline(tmp_path, "demo")
+
+
+def test_other_json_files_in_a_folder_are_passed_over(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(SMALLEST))
+    (tmp_path / "report.json").write_text(json.dumps({"format_version": 1, "tables": []}))
+    (tmp_path / "rows.json").write_text("[]")
+    assert load_guideline(tmp_path).ocg == "Short."
+
+
+def test_other_framing_makes_another_guideline_except_for_a_task(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(SMALLEST))
+    (tmp_path / "b.json").write_text(json.dumps(SMALLEST | {"framing": {"max_tokens": 9}}))
+    assert load_guideline(tmp_path, "demo", "paper").ocg == "Short."
+    with pytest.raises(GuidelineError, match="2 different guidelines"):
+        load_guideline(tmp_path)
+
+
+def test_a_private_file_and_its_copy_stay_private(tmp_path):
+    (path := tmp_path / "g.json").write_text(json.dumps(SMALLEST))
+    path.chmod(0o600)
+    replace_guideline(load_guideline(path), path)
+    (copy,) = (store_home() / "replaced").iterdir()
+    assert [file.stat().st_mode & 0o777 for file in (path, copy)] == [0o600, 0o600]

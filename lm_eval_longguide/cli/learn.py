@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from lm_eval_longguide.cli.summary import guideline_lines, verdict_lines
+    from lm_eval_longguide.cli.summary import calls_line, guideline_lines, verdict_lines
     from lm_eval_longguide.data.own import set_name
     from lm_eval_longguide.learning import own
     from lm_eval_longguide.model import Speech
@@ -54,16 +54,6 @@ def run(arguments: Namespace) -> None:
     replace_guideline(guideline, arguments.out)
     lines = [*guideline_lines(guideline, guideline.arm_in_use()), f"Saved to {arguments.out}", ""]
     say(printable("\n".join([*lines, *verdict_lines(guideline), calls_line(lesson)])))
-
-
-def calls_line(lesson: "Lesson") -> str:
-    spent, steps = lesson.caller.spent(), lesson.caller.by_step()
-    by_step = ", ".join(f"{step} {own.calls}" for step, own in steps.items())
-    return (
-        f"Calls: {spent.paid} paid for and {spent.reused} from the store"
-        + f" ({by_step}), with about {spent.tokens:,} tokens" * bool(steps)
-        + "."
-    )
 
 
 def _say_estimate(lesson: "Lesson") -> None:

@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.cli.learn import calls_line
 from lm_eval_longguide.report.printable import printable
 
 
@@ -31,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from lm_eval_longguide.cli.summary import gain, guideline_lines
+    from lm_eval_longguide.cli.summary import calls_line, gain, guideline_lines
     from lm_eval_longguide.data.examples import input_mark, unseen
     from lm_eval_longguide.learning.course import Course
     from lm_eval_longguide.learning.own import learn_one, token_cap

@@ -63,7 +63,7 @@ def origin_lines(guideline: "Guideline") -> list[str]:
         "Metrics": ", ".join(f"{m.name} {m.score or '-'}" for m in evidence.metrics),
         f"Training {origin.selected_by}": ", ".join(
             [f"{arm} {score:.2f}" for arm, score in evidence.training_scores.items()]
-            + [f"{run.name} {run.score:.2f} ({run.rows} rows)" for run in evidence.race]
+            + [f"{r.name} {r.score:.2f} ({r.rows} rows{', won' * r.won})" for r in evidence.race]
         ),
         "Refined against the original": evidence.refinement and gain(evidence.refinement),
     }

@@ -1,7 +1,13 @@
-"""A guideline and its verdict, in words."""
+"""A guideline, its verdict and its cost, in words."""
+
+from typing import TYPE_CHECKING
 
 from lm_eval_longguide.evidence import Verdict
 from lm_eval_longguide.guidelines import Arm, Guideline
+from lm_eval_longguide.orders import LengthRule, Orders
+
+if TYPE_CHECKING:
+    from lm_eval_longguide.learning.lesson import Lesson
 
 FEWEST_TO_TELL = 10
 
@@ -10,7 +16,16 @@ def guideline_lines(guideline: Guideline, arm: Arm) -> list[str]:
     guide, layout = guideline.guides[arm], guideline.prompt
     lines = [f"Instruction: {guide.instruction or layout.instruction}", f"Guideline ({arm}):"]
     lines += [f"  {line}" for line in (guide.pattern or "(none)").splitlines()]
+    if isinstance(guide, Orders) and guide.rule:
+        lines.append(_length_line(guide.rule))
     return lines + [f"Constraint: {constraint}" for constraint in layout.constraints]
+
+
+def _length_line(rule: LengthRule) -> str:
+    short, middling, long = (rule.spelled(rule.ask * rule.at(size)) for size in (10, 100, 1000))
+    if not rule.exponent:
+        return f"Length: {short}, for every input"
+    return f"Length: {short} for an input of 10 words, {middling} for 100, {long} for 1,000"
 
 
 def verdict_lines(guideline: Guideline) -> list[str]:
@@ -27,6 +42,16 @@ def verdict_lines(guideline: Guideline) -> list[str]:
         f"without the guideline and {verdict.after:.2f} with it: {gain(verdict)}.",
         f"Verdict: {_judgement(verdict)}.",
     ]
+
+
+def calls_line(lesson: "Lesson") -> str:
+    spent, steps = lesson.caller.spent(), lesson.caller.by_step()
+    by_step = ", ".join(f"{step} {own.calls}" for step, own in steps.items())
+    return (
+        f"Calls: {spent.paid} paid for and {spent.reused} from the store"
+        + f" ({by_step}), with about {spent.tokens:,} tokens" * bool(steps)
+        + "."
+    )
 
 
 def gain(verdict: Verdict) -> str:

@@ -64,6 +64,7 @@ class Lesson:
         if not (apart := unseen(course.train, course.test)):
             raise DataError(f"Every training row of {self.name} is also a test row.")
         self.pool = without_outliers(apart)
+        self._set_aside = len(course.train) - len(self.pool)
         settings = course.settings
         self.demos = Demonstrations(self.pool, shots, f"{settings.seed}:{demo_seed}")
         from_demos = settings.source == "demos"
@@ -152,9 +153,8 @@ class Lesson:
             columns=self.course.columns or learned.columns,
             framing=Framing(demonstrations=tuple(self.demos.usual), **vars(self.model.speech)),
         )
-        set_aside = len(self.course.train) - len(self.pool)
         self.guideline = learned.changed(
-            provenance=provenance(self.course, study, learned, set_aside)
+            provenance=provenance(self.course, study, learned, self.methods, self._set_aside)
         )
         report_learning(study, self.guideline, self.methods)
         if self.methods != {"none"} and self._writes:
@@ -180,11 +180,11 @@ class Lesson:
 
     def _report_shortfalls(self) -> None:
         name, settings = self.name, self.course.settings
-        if set_aside := len(self.course.train) - len(self.pool):
+        if self._set_aside:
             log.warning(
                 "%s: %d training rows set aside, for an absurdly long reference or for being test "
                 "rows too",
-                *(name, set_aside),
+                *(name, self._set_aside),
             )
         if "train_size" in settings.model_fields_set and len(self.pool) < settings.train_size:
             log.warning("%s has only %d training rows", name, len(self.pool))

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Lengths, Span
-from lm_eval_longguide.settings import Part
+from lm_eval_longguide.settings import Omission
 from lm_eval_longguide.text import length, sentences, unit_of
 
 
@@ -19,7 +19,7 @@ def measure(rows: Sequence[Example]) -> Lengths:
     )
 
 
-def write_output_constraints(lengths: Lengths, without: Sequence[Part] = ()) -> str:
+def write_output_constraints(lengths: Lengths, without: Sequence[Omission] = ()) -> str:
     """The sentence of Algorithm 1, line 18."""
     spans = {"sentences": lengths.sentences, lengths.unit: lengths.length}
     if "sentences" in without:

@@ -9,6 +9,7 @@ from lm_eval_longguide.errors import SettingsError, nearest
 from lm_eval_longguide.guidelines import Guideline, Method, as_typed
 from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.learning.lesson import Lesson
+from lm_eval_longguide.learning.methods import STEPS
 from lm_eval_longguide.learning.plan import learn_all, make_budget
 from lm_eval_longguide.learning.verdict import TestedLesson
 from lm_eval_longguide.model import Model
@@ -59,6 +60,11 @@ def read_method(name: str) -> Method:
 
 
 def own_lesson(course: Course, model: Model, method: Method, shots: int) -> Lesson:
+    if (course.settings.pool or course.settings.pool_add) and "select" not in STEPS[method]:
+        raise SettingsError(
+            f"A pool of metrics serves an MG, and the method {method} writes none. Drop the pool, "
+            "or use the method paper."
+        )
     # The harness's default seed, so that a task of the same file shows the same demonstrations.
     lesson = TestedLesson(course, model, shots, demo_seed=1234)
     lesson.methods.add(method)

@@ -1,10 +1,11 @@
 """How a guideline came to be, for its file."""
 
+from collections.abc import Collection
 from importlib.metadata import version
 
 from lm_eval_longguide.data.examples import hash_examples, input_mark
-from lm_eval_longguide.evidence import Provenance
-from lm_eval_longguide.guidelines import Guideline
+from lm_eval_longguide.evidence import OWN_POOL, Provenance
+from lm_eval_longguide.guidelines import Guideline, Method
 from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.learning.mg import metric_pool
 from lm_eval_longguide.learning.prompts import METRIC_POOL
@@ -12,7 +13,9 @@ from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.settings import Settings
 
 
-def provenance(course: Course, study: Study, learned: Guideline, set_aside: int) -> Provenance:
+def provenance(
+    course: Course, study: Study, learned: Guideline, methods: Collection[Method], set_aside: int
+) -> Provenance:
     """Work on a loaded guideline adds to what that one says of itself."""
     spent, model = study.caller.by_step(), study.caller.model
     earlier = course.loaded.provenance if course.loaded else Provenance(model=model.identity.public)
@@ -26,6 +29,7 @@ def provenance(course: Course, study: Study, learned: Guideline, set_aside: int)
         reworked_by=model.identity.public if course.loaded else {},
         decoding=model.decoding,
         seed=course.settings.seed,
+        methods=tuple(sorted(methods)),
         selected_by=course.goal.name,
         departures=tuple(dict.fromkeys(departures)),
         sha256=learned.seal,
@@ -45,6 +49,6 @@ def _departures(settings: Settings) -> list[str]:
         "from demonstrations": settings.source == "demos",
         f"selected by {settings.select_by}": settings.select_by,
         "reselected": settings.reselect,
-        "own metric pool": metric_pool(settings) != METRIC_POOL,
+        OWN_POOL: metric_pool(settings) != METRIC_POOL,
     }
     return [name for name, holds in found.items() if holds]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from lm_eval_longguide.evidence import OWN_POOL
 from lm_eval_longguide.report.runs import BASELINE, Run
 
 Item = TypeVar("Item")
@@ -67,7 +68,9 @@ def _variant(run: Run, most_rows: int) -> tuple[str, ...]:
         return ()
     learned = record.learned
     origin, labels = learned.provenance, list(learned.provenance.departures)
-    if without := learned.evidence.without:
+    if record.method in ("plus", "general"):  # They use neither the MG nor the OCG.
+        labels = [label for label in labels if label != OWN_POOL]
+    elif without := learned.evidence.without:
         labels.append(f"without {' and '.join(without)}")
     if record.loaded and origin.model != record.model:
         labels.append(f"guideline of {short_name(origin.model)}" if origin.model else "loaded")

@@ -37,7 +37,7 @@ def replace_guideline(guideline: Guideline, out: Path) -> None:
         copy = store_home() / "replaced" / f"{fresh_name()}-{out.name}"
         try:
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(out, copy)
+            shutil.copy(out, copy)
         except OSError as error:
             raise unwritable(copy, error) from None
         log.info("The earlier %s is kept as %s", out, copy)
@@ -53,11 +53,12 @@ def load_guideline(
         named = path / f"{set_name}.json"
         # The harness puts its results one folder down.
         nested = [*path.glob("*.json"), *path.glob("*/results*.json")]
-        files = [named] if named.is_file() else sorted(nested)
+        files = [named] if named.is_file() else sorted(filter(_may_hold_guidelines, nested))
     found = [guideline for file in files for guideline in _guidelines_in(file)]
     of_set = [guideline for guideline in found if set_name in (None, guideline.set)]
     usable = [g for g in of_set if method is None or g.arm_for(method)] or of_set[:1]
-    matching = {guideline.sha256: guideline for guideline in usable}
+    # A task takes its framing from its own command line.
+    matching = {g.sha256 if method else g.seal: g for g in usable}
     if len(matching) == 1:
         return next(iter(matching.values()))
     others = ", ".join(sorted({guideline.set for guideline in found}))
@@ -71,6 +72,12 @@ def load_guideline(
         + f" for {set_name}" * bool(set_name)
         + (f", only for {others}." if others else ".")
     )
+
+
+def _may_hold_guidelines(path: Path) -> bool:
+    """Other JSON files, such as reports and data, may lie in the same folder."""
+    content = _read_json(path)
+    return isinstance(content, dict) and not content.keys().isdisjoint({"set", "configs"})
 
 
 def _guidelines_in(path: Path) -> list[Guideline]:

@@ -32,9 +32,6 @@ class Journal:
         self._written: set[str] = set()
         self._failed = False
 
-    def __len__(self) -> int:
-        return len(self._known)
-
     def get(self, key: str) -> Reply | None:
         reply = self._known.get(key)
         # A file that adds replies repeats those it built on: `read_journals` tells by them

@@ -1,5 +1,6 @@
 """Files that a command writes for its user."""
 
+import stat
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -32,6 +33,8 @@ def write_whole(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
+            if path.exists():  # A private file stays private.
+                partial.touch(path.stat().st_mode | stat.S_IWUSR)
             partial.write_bytes(text.encode(errors="backslashreplace"))
             partial.replace(path)
         finally:

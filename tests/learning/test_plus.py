@@ -11,7 +11,9 @@ from scripted import TEST
 
 from lm_eval_longguide import build_messages, build_prompt, learn
 from lm_eval_longguide.attributes import missed_attributes
+from lm_eval_longguide.cli.summary import guideline_lines
 from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.learning.plus.length import fit_length
 from lm_eval_longguide.learning.race import DROP_AT, standings
 from lm_eval_longguide.orders import LengthRule, Plus
@@ -53,6 +55,19 @@ def test_it_asks_for_what_makes_this_model_write_the_references_length(habit, as
     assert int(re.search(r"at most (\d+)", build_prompt(guideline, text(80)))[1]) == pytest.approx(
         asked, abs=1
     )
+
+
+@pytest.mark.parametrize(
+    ("exponent", "line"),
+    [
+        (0, "Length: 2 words, for every input"),
+        (1, "Length: 20 words for an input of 10 words, 200 words for 100, 250 words for 1,000"),
+    ],
+)
+def test_the_commands_say_which_length_is_asked_for(exponent, line):
+    learned = Plus(length=LengthRule(scale=4, exponent=exponent, most=500, ask=0.5))
+    guideline = Guideline(set="s", prompt={"instruction": "Do it."}, plus=learned)
+    assert guideline_lines(guideline, "plus")[-1] == line
 
 
 def test_no_guideline_can_win():

@@ -9,7 +9,7 @@ import sys
 import openai
 import pytest
 from owning import INSTRUCTION, describer, model_options, places, write_csv
-from running import ScriptedLM, run
+from running import ScriptedLM, evaluate, record, run
 from scripted import LM_EVAL, ROOT, Http
 
 import lm_eval_longguide as longguide
@@ -75,6 +75,9 @@ def test_a_reasoning_model_gets_the_options_that_it_takes(server):
         ({"examples": []}, "No row"),
         ({"instruction": " "}, "Give an instruction"),
         ({"model": "gpt"}, "not str"),
+        ({"pool": ["Tone"]}, "plus writes none"),
+        ({"select_by": lambda answer, references: float("nan")}, "finite number, and gave nan"),
+        ({"select_by": lambda answer, references: None}, "finite number, and gave None"),
         ({"model": lambda prompt: 5}, "must return text"),
         ({"model": openai.OpenAI(api_key="k", base_url="http://127.0.0.1")}, "model_name"),
     ],
@@ -123,3 +126,10 @@ def test_progress_shows_on_stderr_unless_logging_is_set_up(set_up):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     shown = ["Learning will make up to 6 calls" in text for text in (done.stdout, done.stderr)]
     assert shown == [bool(set_up), not set_up]
+
+
+@pytest.mark.parametrize("arm", ["none", "mg"])
+def test_a_task_of_one_arm_leaves_a_guideline_that_uses_that_arm(arm):
+    task = f"demo_longguide_{arm}"
+    learned = record(evaluate(ScriptedLM(), task, limit=1), task)["learned"]
+    assert longguide.Guideline(**learned).arm_in_use() == arm

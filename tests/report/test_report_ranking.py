@@ -107,6 +107,13 @@ def test_variants_are_labelled_and_not_merged(tmp_path, change, line):
     assert scores(Reported(tmp_path)) == {("small", "longguide"): fmean(LOW), line: fmean(HIGH)}
 
 
+def test_plus_is_not_labelled_with_settings_that_it_does_not_use(tmp_path):
+    change = {"learned.evidence.without": ["words"]}
+    change["learned.provenance.departures"] = ["own metric pool"]
+    write_run(tmp_path, Task("plus", HIGH, record=change))
+    assert scores(Reported(tmp_path)) == {("small", "plus"): fmean(HIGH)}
+
+
 def test_namesakes_in_two_folders_keep_their_own_baselines(tmp_path):
     write_run(tmp_path / "first", Task("paper", HIGH))
     write_run(tmp_path / "second", Task("none", HIGH))

@@ -16,11 +16,15 @@ LEAST_ASK, MOST_ASK = 0.5, 1.5
 SMALLEST_CORRECTION = 0.1
 
 
+def fitting_folds(rows: Sequence[Example]) -> list[list[Example]]:
+    return [part for part in folds(rows, FOLDS, seed=0) if part]
+
+
 def fit_length(rows: Sequence[Example]) -> LengthRule:
     """A power law of the input's length, where that holds on rows left out."""
     unit = unit_of(reference for row in rows for reference in row.references)
     points = {row: (_log(len(words(row.input))), _log(_size(row, unit))) for row in rows}
-    parts = [[points[row] for row in part] for part in folds(rows, FOLDS, seed=0) if part]
+    parts = [[points[row] for row in part] for part in fitting_folds(rows)]
 
     def error(sloped: bool) -> float:
         total = 0.0

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lm_eval_longguide.attributes import missed_attributes
-from lm_eval_longguide.data.examples import Example, folds
+from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import winner
 from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.learning.ocg import measure, write_reasoning_constraints
-from lm_eval_longguide.learning.plus.length import FOLDS, calibrate, fit_length
+from lm_eval_longguide.learning.plus.length import calibrate, fit_length, fitting_folds
 from lm_eval_longguide.learning.race import race
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.orders import LENGTH_ORDER, Plus
@@ -98,7 +98,7 @@ class _CrossFitted(Guide):
 
 
 def cross_fitted(recipe: Recipe, rows: Sequence[Example]) -> Guide:
-    parts = [part for part in folds(rows, FOLDS, seed=0) if part]
+    parts = fitting_folds(rows)
     by_row: dict[Example, Guide] = {}
     for part in parts:
         # Rows that are all of one family can only be left out one at a time.
