@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 from lm_eval_longguide import LongGuideError, build_prompt, load
 from lm_eval_longguide.cli.show import origin_lines
+from lm_eval_longguide.cli.summary import guideline_lines
 from lm_eval_longguide.learning.refine.apo import bare_prompt
 from lm_eval_longguide.model import read_reply
 from lm_eval_longguide.replies import read_lines, read_scores, read_selection
@@ -47,6 +48,7 @@ GUIDELINE = Path(__file__).parents[1] / "tests" / "formats" / "guideline_v1.json
 MARKS = [*NAMES, *" \n\t:,.-*_#>|=/%\"'`{}[]()\\150aA猫\u0301\ud83d", "Top 5:", "score", "out of"]
 MARKS += ["<think>", "</think>", "####", "\\boxed{", "answer is", "here", "prompt", '{"a":', "1. "]
 TEXTS = st.lists(st.sampled_from(MARKS) | st.characters(), max_size=5).map("".join)
+REPEATS = st.tuples(TEXTS, TEXTS.filter(bool), TEXTS)
 WORDS = st.sampled_from(["plus", "refined", "ocg", "words", "judge", "full", "{length}", "demos"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.just(10**400) | TEXTS | WORDS,
@@ -61,13 +63,18 @@ def seconds(read: Callable[[str], object], text: str) -> float:
     return time.process_time() - start
 
 
-def replies(data: st.DataObject) -> None:
-    before, unit, after = data.draw(st.tuples(TEXTS, TEXTS.filter(bool), TEXTS))
+def check_growth(name: str, read: Callable[[str], object], parts: tuple[str, str, str]) -> None:
+    before, unit, after = parts
     small, large = (before + unit * (n // len(unit)) + after for n in (SMALL, GROWTH * SMALL))
+    read(before + unit + after)
+    allowed = 0.05 + 3 * GROWTH * seconds(read, small)
+    assert any(seconds(read, large) < allowed for _ in range(2)), f"{name} is not linear"
+
+
+def replies(data: st.DataObject) -> None:
+    parts = data.draw(REPEATS)
     for name, read in READERS.items():
-        read(before + unit + after)
-        allowed = 0.05 + 3 * GROWTH * seconds(read, small)
-        assert any(seconds(read, large) < allowed for _ in range(2)), f"{name} is not linear"
+        check_growth(name, read, parts)
 
 
 def places(value: object) -> Iterator[tuple[Any, Any]]:
@@ -78,28 +85,46 @@ def places(value: object) -> Iterator[tuple[Any, Any]]:
             yield from places(value[key])
 
 
-def guideline_files(data: st.DataObject) -> None:
-    content = json.loads(GUIDELINE.read_bytes())
-    found = list(places(content))
-    place, key = found[data.draw(st.integers(0, len(found) - 1))]
-    note(f"at {key!r}")
-    if data.draw(st.integers(0, 5)):
-        place[key] = data.draw(VALUES)
-    else:
-        del place[key]
+def use_file(content: bytes) -> None:
     with tempfile.TemporaryDirectory() as scratch, suppress(LongGuideError):
-        (path := Path(scratch, "guide.json")).write_text(json.dumps(content))
+        (path := Path(scratch, "guide.json")).write_bytes(content)
         guideline = load(path)
-        origin_lines(guideline)
         guideline.model_dump_json()
         for arm in guideline.guides:
+            origin_lines(guideline, arm)
+            guideline_lines(guideline, arm)
             build_prompt(guideline, "An input.", arm=arm)
 
 
+def guideline_files(data: st.DataObject) -> None:
+    content = json.loads(GUIDELINE.read_bytes())
+    if data.draw(st.booleans()):
+        content = {"configs": {"task": {"metadata": {"longguide": {"learned": content}}}}}
+    whole, found = json.dumps(content).encode(), list(places(content))
+    start, end = sorted(data.draw(st.tuples(*[st.integers(0, len(whole))] * 2)))
+    use_file(whole[:start] + data.draw(st.binary(max_size=8)) + whole[end:])
+    place, key = found[data.draw(st.integers(0, len(found) - 1))]
+    note(f"at {key!r}")
+
+    def use_with(value: object) -> None:
+        place[key] = value
+        use_file(json.dumps(content).encode())
+
+    use_with(data.draw(VALUES))
+    check_growth("a file", use_with, data.draw(REPEATS))
+    del place[key]
+    use_file(json.dumps(content).encode())
+
+
 def task_settings(data: st.DataObject) -> None:
-    metadata = data.draw(st.dictionaries(st.sampled_from(KEYS) | TEXTS, VALUES, max_size=3))
-    with suppress(LongGuideError):
-        read_settings(metadata, pairwise=data.draw(st.booleans())).model_dump_json()
+    def use(metadata: dict[str, object]) -> None:
+        with suppress(LongGuideError):
+            read_settings(metadata, pairwise=pairwise).model_dump_json()
+
+    pairwise, key = data.draw(st.booleans()), data.draw(st.sampled_from(KEYS))
+    use(data.draw(st.dictionaries(st.sampled_from(KEYS) | TEXTS, VALUES, max_size=3)))
+    check_growth(key, lambda text: use({key: text}), data.draw(REPEATS))
+    check_growth("a key", lambda text: use({text: 1}), data.draw(REPEATS))
 
 
 def main() -> None:

@@ -13,7 +13,8 @@ from lm_eval_longguide.errors import DataError, SettingsError
 from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.log import log, log_to_stderr
 from lm_eval_longguide.model import Model, Prompt, Speech, as_text
-from lm_eval_longguide.store.files import load_guideline, save_guideline
+from lm_eval_longguide.spelling import naming_arguments
+from lm_eval_longguide.store.files import load_guideline, prepare_guideline, replace_guideline
 
 if TYPE_CHECKING:
     from lm_eval_longguide.prompt import Layout
@@ -22,6 +23,7 @@ Input = str | Mapping[str, object]
 """A text, or several fields by name."""
 
 
+@naming_arguments()
 def learn(
     examples: Iterable[tuple[Input, object]],
     *,
@@ -77,8 +79,12 @@ def learn(
         return own.learn_one(lesson)
 
 
-def save(guideline: Guideline, path: str | os.PathLike[str]) -> None:
-    save_guideline(guideline, Path(path).expanduser())
+def save(guideline: Guideline, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Only an unedited guideline is replaced unasked. The store keeps a copy of what was there."""
+    out = Path(path).expanduser()
+    with naming_arguments():
+        prepare_guideline(out, (), overwrite=overwrite)
+    replace_guideline(guideline, out)
 
 
 def load(path: str | os.PathLike[str], name: str | None = None) -> Guideline:

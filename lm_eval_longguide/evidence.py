@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict
 
 from lm_eval_longguide.text import Unit
 
+FEWEST_TO_TELL = 10
+OWN_POOL = "own metric pool"
+
 
 class Part(BaseModel):
     # A misspelt key in an edited file must not be passed over in silence.
@@ -56,6 +59,18 @@ class Verdict(Part):
     margin: float | None
     """Half the width of the gain's paired 95% interval."""
 
+    @property
+    def can_tell(self) -> bool:
+        return self.margin is not None and self.rows >= FEWEST_TO_TELL
+
+    @property
+    def clear(self) -> bool:
+        return self.can_tell and abs(self.after - self.before) > (self.margin or 0)
+
+    @property
+    def harms(self) -> bool:
+        return self.clear and self.after < self.before
+
 
 class Evidence(Part):
     metrics: tuple[Metric, ...] = ()
@@ -68,9 +83,6 @@ class Evidence(Part):
     """The optimizer's best text against the original."""
     why_no_mg: str | None = None
     without: tuple[str, ...] = ()
-
-
-OWN_POOL = "own metric pool"
 
 
 class Provenance(Part):

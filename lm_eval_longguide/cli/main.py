@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-import re
 import sys
 from collections.abc import Sequence
 
@@ -18,9 +17,6 @@ COMMANDS = {
     for module in (learn, show, apply, refine, task, report, export)
 }
 
-_SETTING = re.compile(
-    r"\blongguide_(max_calls|reuse|train_size|seed|select_by|pool_add|pool)\b(?:=true)?"
-)
 _INTERRUPTED = 130
 
 
@@ -37,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"longguide: error: {_in_our_terms(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        print("longguide: interrupted. Replies that were paid for are kept.", file=sys.stderr)
         return _INTERRUPTED
     except BrokenPipeError:
         # As after `| head`. Python flushes stdout again when it exits, which would fail too.
@@ -58,8 +55,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _in_our_terms(message: str) -> str:
-    """What is a setting to the harness is an option here."""
-    return _SETTING.sub(lambda found: f"--{found[1].replace('_', '-')}", one_line(message))
+    from lm_eval_longguide.spelling import as_options
+
+    return as_options(one_line(message))
 
 
 class _OneLine(logging.Formatter):

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write a .html, .md, .csv, .tex, .json or .txt file instead of printing",
     )
+    parser.add_argument("--overwrite", action="store_true", help="replace what is not a report")
     parser.add_argument(
         "--metric",
         help="the score to compare, such as chrf (default: each set's own, mostly rougeL)",
@@ -51,12 +52,12 @@ def run(arguments: argparse.Namespace) -> None:
         judge = Judge(Endpoint(arguments.judge_model, arguments.judge_url, reuse=arguments.reuse))
     elif arguments.judge_url or arguments.reuse:
         raise SettingsError("--judge-url and --reuse need --judge-model.")
-    out, render = arguments.out, format_for(arguments.out)
+    out, form = arguments.out, format_for(arguments.out)
     reader = ResultsReader(arguments.metric)
     runs = reader.read(arguments.results)
     if out:
-        prepare(out, reader.files_read, overwrite=True)
-    text = render(build_report(runs, judge=judge, notes=reader.notes))
+        prepare(out, reader.files_read, overwrite=arguments.overwrite or form.wrote(out))
+    text = form.render(build_report(runs, judge=judge, notes=reader.notes))
     if out:
         write_whole(out, text)
         log.info("Wrote %s", out)

@@ -31,7 +31,11 @@ def run(arguments: Namespace) -> None:
     guideline = api.load(arguments.guideline, arguments.name)
     arm, texts = guideline.arm_in_use(arguments.arm), arguments.input
     if not texts and not arguments.format:
-        say(printable("\n".join([*guideline_lines(guideline, arm), "", *origin_lines(guideline)])))
+        say(
+            printable(
+                "\n".join([*guideline_lines(guideline, arm), "", *origin_lines(guideline, arm)])
+            )
+        )
         return
     names = guideline.columns.inputs if guideline.columns else ("the input",)
     if len(texts or ()) != len(names):
@@ -47,7 +51,7 @@ def run(arguments: Namespace) -> None:
         sys.stdout.buffer.write(f"{prompt}\n".encode(errors="surrogateescape"))
 
 
-def origin_lines(guideline: "Guideline") -> list[str]:
+def origin_lines(guideline: "Guideline", arm: str) -> list[str]:
     from lm_eval_longguide.cli.summary import gain, verdict_lines
 
     origin, evidence = guideline.provenance, guideline.evidence
@@ -70,4 +74,5 @@ def origin_lines(guideline: "Guideline") -> list[str]:
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
     if origin.sha256 and guideline.edited:
         return [*lines, "Edited since, so its scores may no longer hold."]
-    return lines + (verdict_lines(guideline) if evidence.verdict else [])
+    tested = evidence.verdict and arm == guideline.selected
+    return lines + (verdict_lines(guideline) if tested else [])

@@ -9,8 +9,6 @@ from lm_eval_longguide.orders import LengthRule, Orders
 if TYPE_CHECKING:
     from lm_eval_longguide.learning.lesson import Lesson
 
-FEWEST_TO_TELL = 10
-
 
 def guideline_lines(guideline: Guideline, arm: Arm) -> list[str]:
     guide, layout = guideline.guides[arm], guideline.prompt
@@ -31,8 +29,8 @@ def _length_line(rule: LengthRule) -> str:
 def verdict_lines(guideline: Guideline) -> list[str]:
     verdict, arm = guideline.evidence.verdict, guideline.arm_in_use()
     if verdict is None:
-        return ["Verdict: none. No rows were kept aside, or too few to tell (under 30 in all)."]
-    if not guideline.guides[arm].pattern:
+        return ["Verdict: none, as no rows were kept aside. By default that takes 30 rows in all."]
+    if not guideline.guides[arm].pattern and not verdict.harms:
         return [
             f"Verdict: the prompt has no guideline. It scores {verdict.score} "
             f"{verdict.before:.2f} on {verdict.rows} rows that learning never saw."
@@ -62,9 +60,8 @@ def gain(verdict: Verdict) -> str:
 
 
 def _judgement(verdict: Verdict) -> str:
-    change = verdict.after - verdict.before
-    if verdict.margin is None or verdict.rows < FEWEST_TO_TELL:
+    if not verdict.can_tell:
         return "the rows are too few to tell"
-    if abs(change) <= verdict.margin:
-        return "the difference cannot be told from noise"
-    return "the guideline helps" if change > 0 else 'it does harm. Set "selected" to "none"'
+    if verdict.harms:
+        return "the guideline does harm, so the file selects none. --arm can still name it"
+    return "the guideline helps" if verdict.clear else "the difference cannot be told from noise"

@@ -60,4 +60,7 @@ def run(arguments: Namespace) -> None:
         write_whole(folder / file, _CLASS * (file == "set.yml") + text)
     say(f"Wrote {folder}, with {len(course.test)} test rows. Run it with:")
     run_these = f"{tasks['plus']},{tasks['none']}"
-    say(f"lm_eval --include_path {shlex.quote(str(folder))} --tasks {run_these} --model ...")
+    say(
+        f"lm_eval --include_path {shlex.quote(str(folder))} --tasks {run_these} "
+        "--apply_chat_template --output_path results --log_samples --model ..."
+    )

@@ -1,5 +1,6 @@
 """Data files: shipped, in a folder of the user's, or downloaded once and checked by hash."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from lm_eval_longguide.log import log
 
 DATA_DIR = "LONGGUIDE_DATA_DIR"
 UPSTREAM_DIR = "LONGGUIDE_UPSTREAM_DIR"
+
+
+@functools.cache  # Each task of a set reads the same files.
+def _warn_of(copy: Path, url: str) -> None:
+    log.warning("%s differs from %s, so its scores compare with no others", copy, url)
 
 
 class DataFile(BaseModel):
@@ -42,7 +48,7 @@ class DataFile(BaseModel):
         copy = self._copy(UPSTREAM_DIR, url)
         # A part of a large file is a fair thing to run, and the record's hashes tell it apart.
         if copy and self.sha256 and pooch.file_hash(str(copy)) != self.sha256:
-            log.warning("%s differs from %s, so its scores compare with no others", copy, url)
+            _warn_of(copy, url)
         return copy or self._download(url, cache, UPSTREAM_DIR)
 
     def _copy(self, variable: str, url: str) -> Path | None:

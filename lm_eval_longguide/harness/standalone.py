@@ -31,14 +31,16 @@ def read_pairs(option: str, values: Sequence[str]) -> dict[str, Any]:
 def start_backend(
     name: str, arguments: dict[str, Any], batch_size: str | None, device: str | None
 ) -> Backend:
-    if name.startswith(("hf", "huggingface")) and not device and "device" not in arguments:
+    local = name.startswith(("hf", "huggingface"))
+    if local and not device and "device" not in arguments:
         device = ""  # Then it takes a GPU only where there is one.
     try:
         lm = get_model(name).create_from_arg_obj(
             arguments, {"batch_size": batch_size, "device": device}
         )
     except (ImportError, KeyError, OSError, TypeError, ValueError, AssertionError) as error:
-        raise ModelError(f"Cannot start the {name} backend: {error}") from None
+        hint = ". Install lm_eval_longguide[hf]." * (local and isinstance(error, ImportError))
+        raise ModelError(f"Cannot start the {name} backend: {error}{hint}") from None
     return Backend(Evaluation(lm, [], name, arguments))
 
 

@@ -101,6 +101,8 @@ class LongGuideTask(GuidedTask):
             numbers = [instance.doc["row"] for instance in self.instances]
             rows, texts = [self.course.test[n] for n in numbers], [reply.text for reply in replies]
             scores = scorers.score(self.course.layout.instruction, rows, texts)
+            if unread := sum(None in own.values() for own in scores):
+                log.warning("%s: %d of the judge's verdicts are unread", self.task_name, unread)
             self._extra_scores = dict(zip(numbers, scores, strict=True))
 
     def process_results(self, doc: Mapping[str, Any], results: Sequence[str]) -> dict[str, Any]:

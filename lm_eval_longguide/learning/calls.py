@@ -129,7 +129,10 @@ class Caller:
                 chunk = dict(same_seed[start : start + size])
                 done += len(chunk)
                 if self._complete(step, chunk, planned=planned):
-                    log.info("%s: %s, %d of %d replies", self._name, step, done, total)
+                    progress = f"{done} of {total} replies"
+                    # A race goes in rounds, and none knows whether it is the last.
+                    more = f", {self.asked} so far in all" * (self.asked > done)
+                    log.info("%s: %s, %s%s", self._name, step, progress, more)
                 self.refuse_silence(after=SILENCE)
         for key, request in zip(keys, requests, strict=True):
             self._needed[step][key] = len(as_text(request.prompt)) + len(self._replies[key].text)

@@ -72,6 +72,7 @@ class Lesson:
         self.rows = self.demos.usual if from_demos else drawn
         # No other row may reach learning then, so the demonstrations serve each other.
         self.own_demos = Demonstrations(self.rows, shots, "") if from_demos else self.demos
+        self._replies = store_home() / "replies" / model.identity.key / self.name
         self._journal = Journal(None, {})
         self._report_shortfalls()
 
@@ -90,6 +91,12 @@ class Lesson:
         asked = self.course.settings.reuse
         return self.model.identity.checked if asked is None else asked
 
+    @property
+    def passes_over_replies(self) -> bool:
+        """Whether the store has some that the user could ask for, and has not declined."""
+        undecided = self.course.settings.reuse is None and not self.reuses
+        return undecided and self.planned_calls > 0 and any(self._replies.glob("*.jsonl"))
+
     def fitter(self, guideline: Guideline | None) -> Fitter:
         guides = list(guideline.guides.values()) if guideline else []
         return Fitter(self.course.layout, self.demos, self.model, guides)
@@ -101,7 +108,7 @@ class Lesson:
         if learns_from_demos and not self.demos.shots:
             raise SettingsError(
                 f"{self.name} is to learn from its demonstrations, and has none. Add "
-                "--num_fewshot. For a zero-shot run, load the file that such a run saves, with "
+                "--num_fewshot. A zero-shot task can load the file that such a run saves, with "
                 "longguide_guidelines."
             )
         seen = set(course.loaded.provenance.train_marks.split()) if course.loaded else set()
@@ -116,11 +123,10 @@ class Lesson:
         """Returns the planned calls that the store cannot answer."""
         if not self.planned_calls:
             return 0
-        folder = store_home() / "replies" / self.model.identity.key / self.name
         # Every rank must skip the same calls, so all go by the first rank's store.
-        known = read_journals(folder) if self.reuses and self._writes else {}
+        known = read_journals(self._replies) if self.reuses and self._writes else {}
         known = self._ranks.from_all_ranks(known)[0] if self._ranks else known
-        self._journal = Journal(folder if self._writes else None, known)
+        self._journal = Journal(self._replies if self._writes else None, known)
         if not known:
             return self.planned_calls
         # A rehearsal with no budget stops at the first reply that the store lacks.

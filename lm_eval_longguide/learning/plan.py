@@ -13,6 +13,11 @@ from lm_eval_longguide.store.home import fresh_name, store_home
 def make_budget(lessons: Sequence[Lesson]) -> Budget:
     for lesson in lessons:
         lesson.check()
+    if any(lesson.passes_over_replies for lesson in lessons):
+        log.info(
+            "Stored replies are not reused, because a server or a live model can change "
+            "behind the same name. If it has not, longguide_reuse=true resumes an earlier run."
+        )
     to_come = Counter({lesson: lesson.open_journal() for lesson in lessons})
     planned, needed = sum(lesson.planned_calls for lesson in lessons), to_come.total()
     caps = [lesson.course.settings.max_calls for lesson in lessons]
@@ -30,11 +35,6 @@ def make_budget(lessons: Sequence[Lesson]) -> Budget:
             "Learning will make up to %d calls%s. With second tries of unread replies, the cap "
             "is %d (longguide_max_calls).",
             *(needed, stored, cap),
-        )
-    if planned and not lessons[0].reuses and lessons[0].course.settings.reuse is None:
-        log.info(
-            "Stored replies are not reused, because a server or a live model can change "
-            "behind the same name. If it has not, longguide_reuse=true resumes an earlier run."
         )
     return Budget(left=cap, spare=cap - needed)
 

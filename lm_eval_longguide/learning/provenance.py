@@ -22,14 +22,17 @@ def provenance(
     marks = {*earlier.train_marks.split(), *map(input_mark, [*study.rows, *study.shown])}
     tested = course.test if "verdict" in spent else ()
     edited = ["edited"] if course.loaded and course.loaded.edited else []
-    departures = [*earlier.departures, *edited, *_departures(course.settings)]
+    # A task of the same file tests on the verdict's rows, so its report must say that they chose.
+    verdict = learned.evidence.verdict
+    dropped = ["dropped by its verdict"] if verdict and verdict.harms else []
+    departures = [*earlier.departures, *edited, *dropped, *_departures(course.settings)]
     return Provenance(
         package_version=version("lm_eval_longguide"),
         model=earlier.model,
         reworked_by=model.identity.public if course.loaded else {},
         decoding=model.decoding,
         seed=course.settings.seed,
-        methods=tuple(sorted(methods)),
+        methods=tuple(sorted(methods)) or earlier.methods,
         selected_by=course.goal.name,
         departures=tuple(dict.fromkeys(departures)),
         sha256=learned.seal,

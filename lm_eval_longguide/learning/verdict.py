@@ -12,7 +12,7 @@ from lm_eval_longguide.prompt import NO_GUIDE, Guide
 
 
 class TestedLesson(Lesson):
-    """Learns by one method, selects what that gives, and tests it on the course's test rows."""
+    """Learns by one method, and selects what that gives unless it harms the course's test rows."""
 
     @property
     def plan(self) -> dict[str, int]:
@@ -27,7 +27,9 @@ class TestedLesson(Lesson):
         if not self.course.test:
             return guideline
         verdict = compare(study, "verdict", NO_GUIDE, guideline.guides[arm], self.course.test)
-        return guideline.with_evidence(verdict=verdict)
+        return guideline.changed(selected="none" if verdict.harms else arm).with_evidence(
+            verdict=verdict
+        )
 
 
 def compare(

@@ -61,9 +61,8 @@ def _gain(entry: Entry, candidates: Sequence[Run]) -> Gain:
     over_seeds = of_means if len(pairs) > 1 else None
     logged = [(run.samples, base.samples) for run, base in pairs if run.samples and base.samples]
     if len(logged) < len(pairs):
-        return Gain(
-            f"no interval without --log_samples{share}", Estimate(of_means.mean), over_seeds
-        )
+        why = "for a wrapped task" if entry.runs[0].record.wraps else "without --log_samples"
+        return Gain(f"no interval {why}{share}", Estimate(of_means.mean), over_seeds)
     over_rows = _over_rows(logged)
     if over_rows is None:
         return Gain("no gain to give: no row is scored in both arms")

@@ -75,6 +75,8 @@ def test_a_reasoning_model_gets_the_options_that_it_takes(server):
         ({"examples": []}, "No row"),
         ({"instruction": " "}, "Give an instruction"),
         ({"model": "gpt"}, "not str"),
+        ({"max_calls": 2}, "and max_calls allows 2"),
+        ({"method": "general"}, "Add shots"),
         ({"pool": ["Tone"]}, "plus writes none"),
         ({"select_by": lambda answer, references: float("nan")}, "finite number, and gave nan"),
         ({"select_by": lambda answer, references: None}, "finite number, and gave None"),
@@ -86,6 +88,18 @@ def test_bad_arguments_name_the_cause(change, message):
     arguments = {"examples": PAIRS, "instruction": INSTRUCTION, "model": describer()}
     with pytest.raises(longguide.LongGuideError, match=message):
         longguide.learn(**arguments | change)
+
+
+def test_save_replaces_only_an_unedited_guideline_unasked(tmp_path):
+    guideline = longguide.learn(PAIRS[:5], instruction=INSTRUCTION, model=describer())
+    path = tmp_path / "guide.json"
+    for saved in (guideline, guideline.changed(ocg="Edited.")):
+        longguide.save(saved, path)
+    with pytest.raises(longguide.LongGuideError, match="another path, or add overwrite=True"):
+        longguide.save(guideline, path)
+    assert longguide.load(path).ocg == "Edited."
+    longguide.save(guideline, path, overwrite=True)
+    assert longguide.load(path) == guideline
 
 
 def test_the_python_page(server, tmp_path, monkeypatch):

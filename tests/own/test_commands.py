@@ -37,9 +37,27 @@ def test_the_verdict_is_on_rows_that_learning_never_saw(longguide, examples, mod
     assert (len(verdict), learning & verdict) == (15, set())
 
 
+def test_a_guideline_that_does_harm_is_not_selected(longguide, examples, model, server):
+    helpful = describer("place").replies["answer"]
+    server.script.replies["answer"] = lambda p, _=0: "No." if OCG_MARK in p else helpful(p)
+    assert "does harm" in longguide("learn", examples, *COLUMNS, *model, "--method", "ocg")
+    assert OCG_MARK not in longguide("show", "guide.json", "--input", "x")
+    assert OCG_MARK in longguide("show", "guide.json", "--input", "x", "--arm", "ocg")
+    assert "Verdict" not in longguide("show", "guide.json", "--arm", "ocg")
+    guideline = load("guide.json")
+    assert guideline.provenance.departures == ("dropped by its verdict",)
+    assert not guideline.edited
+
+
+def test_stored_replies_are_offered_only_where_there_are_some(longguide, examples, model):
+    for offered in (False, True):
+        longguide("learn", examples, *COLUMNS, *model)
+        assert ("--reuse resumes" in longguide.log) == offered
+
+
 def test_few_rows_learn_and_give_no_verdict(longguide, tmp_path, model):
     few = write_csv(tmp_path / "few.csv", places(20))
-    assert "too few to tell" in longguide("learn", few, *COLUMNS, *model)
+    assert "no rows were kept aside" in longguide("learn", few, *COLUMNS, *model)
     assert load("guide.json").provenance.train_rows == 20
     assert "too few to tell" in longguide("learn", few, *COLUMNS, *model, "--test-size", "3")
 

@@ -7,6 +7,7 @@ from reporting import Reported
 from written_runs import HIGH, Task, write_run
 
 from lm_eval_longguide.cli.main import main
+from lm_eval_longguide.report.formats import FORMATS
 
 
 @pytest.fixture
@@ -108,6 +109,15 @@ def test_out_never_overwrites_an_input(tmp_path, results, refusal):
     before = results.read_bytes()
     assert "one of the input files" in refusal(tmp_path, "--out", results)
     assert results.read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_out_replaces_only_a_report_unasked(tmp_path, results, refusal, suffix):
+    (out := tmp_path / f"mine{suffix}").write_text("Mine.")
+    assert "--overwrite" in refusal(results, "--out", out)
+    assert out.read_text() == "Mine."
+    for options in (["--overwrite"], []):
+        assert main(["report", str(results), "--out", str(out), *options]) == 0
 
 
 def test_out_gets_its_folder_or_a_reason(tmp_path, results, refusal):
