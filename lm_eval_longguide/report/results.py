@@ -1,6 +1,5 @@
 """Finding and reading the harness's results files."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from lm_eval_longguide.report.errors import ReportError
 from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run, Samples
 from lm_eval_longguide.report.samples import SampleReader
 from lm_eval_longguide.scoring.preference import WIN_RATE
+from lm_eval_longguide.store.reading import read_json
 
 # The harness ends the names of a run's results and samples files with the same time.
 _STAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
@@ -166,13 +166,9 @@ def _samples_file(results: Path, task: str) -> Path | None:
 
 def _read_results(path: Path) -> _Results:
     try:
-        return _Results.model_validate(json.loads(path.read_bytes()))
-    except OSError as error:
-        raise ReportError(f"Cannot read {path}: {error.strerror}.") from None
+        return _Results.model_validate(read_json(path, ReportError))
     except ValidationError:
         raise ReportError(f"{path} is not a results file of lm_eval.") from None
-    except (ValueError, RecursionError) as error:
-        raise ReportError(f"{path} is truncated, or is not JSON: {error}") from None
 
 
 def _read_record(content: dict[str, Any], path: Path, task: str) -> Record:

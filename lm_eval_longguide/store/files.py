@@ -14,8 +14,7 @@ from lm_eval_longguide.guidelines import FORMAT_VERSION, Guideline, Method
 from lm_eval_longguide.log import log
 from lm_eval_longguide.store.home import fresh_name, store_home
 from lm_eval_longguide.store.output import prepare, unwritable, write_whole
-
-MOST_BYTES = 256 * 2**20
+from lm_eval_longguide.store.reading import read_json
 
 
 def save_guideline(guideline: Guideline, path: Path) -> None:
@@ -25,7 +24,7 @@ def save_guideline(guideline: Guideline, path: Path) -> None:
 def prepare_guideline(out: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
     """An earlier guideline may be replaced unasked, unless someone has edited it."""
     with suppress(GuidelineError):
-        content = _read_json(out)
+        content = read_json(out, GuidelineError)
         is_guideline = isinstance(content, dict) and "format_version" in content
         overwrite = overwrite or (is_guideline and not _parse(content, out).edited)
     prepare(out, inputs, overwrite=overwrite)
@@ -76,12 +75,12 @@ def load_guideline(
 
 def _may_hold_guidelines(path: Path) -> bool:
     """Other JSON files, such as reports and data, may lie in the same folder."""
-    content = _read_json(path)
+    content = read_json(path, GuidelineError)
     return isinstance(content, dict) and not content.keys().isdisjoint({"set", "configs"})
 
 
 def _guidelines_in(path: Path) -> list[Guideline]:
-    content = _read_json(path)
+    content = read_json(path, GuidelineError)
     if isinstance(content, dict) and "format_version" in content:
         return [_parse(content, path)]
     try:
@@ -93,19 +92,6 @@ def _guidelines_in(path: Path) -> list[Guideline]:
         raise GuidelineError(
             f"{path} is neither a guideline file (it has no format_version) nor a results file."
         ) from None
-
-
-def _read_json(path: Path) -> Any:
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise GuidelineError(f"{path} is over the limit of {MOST_BYTES // 2**20} MB.")
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise GuidelineError(f"Cannot read the guideline file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise GuidelineError(f"{path} is not Unicode text. Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise GuidelineError(f"The guideline file {path} is not valid JSON: {error}") from None
 
 
 def _parse(content: dict[str, Any], path: Path) -> Guideline:

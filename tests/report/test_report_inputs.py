@@ -39,7 +39,7 @@ def edit(path, change):
     [
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: b"", "truncated"),
-        (lambda text: b"\x89PNG\xff\xfe\xfa", "not JSON"),
+        (lambda text: b"\x89PNG\xff\xfe\xfa", "not Unicode"),
         (lambda text: b"[1, 2]", "not a results file"),
         (lambda text: b'{"results": 3}', "not a results file"),
         (lambda text: text.replace(b'"format_version": 1', b'"format_version": 9'), "newer"),
