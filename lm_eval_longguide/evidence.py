@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from lm_eval_longguide.text import Unit
 
 FEWEST_TO_TELL = 10
-OWN_POOL = "own metric pool"
+OWN_POOL, DROPPED = "own metric pool", "dropped by its verdict"
 
 
 class Part(BaseModel):

@@ -97,6 +97,14 @@ def test_other_framing_makes_another_guideline_except_for_a_task(tmp_path):
         load_guideline(tmp_path)
 
 
+def test_runs_of_different_arms_are_not_taken_for_each_other(tmp_path):
+    for arm in ("none", "ocg"):
+        content = SMALLEST | {"selected": None, "provenance": {"methods": [arm]}}
+        (tmp_path / f"{arm}.json").write_text(json.dumps(content))
+    with pytest.raises(GuidelineError, match="2 different guidelines"):
+        load_guideline(tmp_path)
+
+
 def test_a_private_file_and_its_copy_stay_private(tmp_path):
     (path := tmp_path / "g.json").write_text(json.dumps(SMALLEST))
     path.chmod(0o600)

@@ -74,5 +74,5 @@ def origin_lines(guideline: "Guideline", arm: str) -> list[str]:
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
     if origin.sha256 and guideline.edited:
         return [*lines, "Edited since, so its scores may no longer hold."]
-    tested = evidence.verdict and arm == guideline.selected
+    tested = evidence.verdict and (arm == guideline.selected or evidence.verdict.harms)
     return lines + (verdict_lines(guideline) if tested else [])

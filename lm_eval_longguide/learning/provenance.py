@@ -4,7 +4,7 @@ from collections.abc import Collection
 from importlib.metadata import version
 
 from lm_eval_longguide.data.examples import hash_examples, input_mark
-from lm_eval_longguide.evidence import OWN_POOL, Provenance
+from lm_eval_longguide.evidence import DROPPED, OWN_POOL, Provenance
 from lm_eval_longguide.guidelines import Guideline, Method
 from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.learning.mg import metric_pool
@@ -24,7 +24,7 @@ def provenance(
     edited = ["edited"] if course.loaded and course.loaded.edited else []
     # A task of the same file tests on the verdict's rows, so its report must say that they chose.
     verdict = learned.evidence.verdict
-    dropped = ["dropped by its verdict"] if verdict and verdict.harms else []
+    dropped = [DROPPED] if verdict and verdict.harms else []
     departures = [*earlier.departures, *edited, *dropped, *_departures(course.settings)]
     return Provenance(
         package_version=version("lm_eval_longguide"),

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from lm_eval_longguide.evidence import OWN_POOL
+from lm_eval_longguide.evidence import DROPPED, OWN_POOL
 from lm_eval_longguide.report.runs import BASELINE, Run
 
 Item = TypeVar("Item")
@@ -68,6 +68,8 @@ def _variant(run: Run, most_rows: int) -> tuple[str, ...]:
         return ()
     learned = record.learned
     origin, labels = learned.provenance, list(learned.provenance.departures)
+    if record.selected != "none":
+        labels = [label for label in labels if label != DROPPED]
     if record.method in ("plus", "general"):  # They use neither the MG nor the OCG.
         labels = [label for label in labels if label != OWN_POOL]
     elif without := learned.evidence.without:

@@ -57,7 +57,7 @@ def load_guideline(
     of_set = [guideline for guideline in found if set_name in (None, guideline.set)]
     usable = [g for g in of_set if method is None or g.arm_for(method)] or of_set[:1]
     # A task takes its framing from its own command line.
-    matching = {g.sha256 if method else g.seal: g for g in usable}
+    matching = {g.sha256 if method else (g.seal, g.arm_in_use()): g for g in usable}
     if len(matching) == 1:
         return next(iter(matching.values()))
     others = ", ".join(sorted({guideline.set for guideline in found}))

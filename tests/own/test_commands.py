@@ -35,6 +35,7 @@ def test_the_verdict_is_on_rows_that_learning_never_saw(longguide, examples, mod
     assert len(server.requests) <= int(re.search(r"In all: up to (\d+)", planned)[1])
     learning, verdict = numbers(server.prompts()[:-30]), numbers(server.prompts()[-30:])
     assert (len(verdict), learning & verdict) == (15, set())
+    assert "Verdict" not in longguide("show", "guide.json", "--arm", "none")
 
 
 def test_a_guideline_that_does_harm_is_not_selected(longguide, examples, model, server):
@@ -43,7 +44,7 @@ def test_a_guideline_that_does_harm_is_not_selected(longguide, examples, model, 
     assert "does harm" in longguide("learn", examples, *COLUMNS, *model, "--method", "ocg")
     assert OCG_MARK not in longguide("show", "guide.json", "--input", "x")
     assert OCG_MARK in longguide("show", "guide.json", "--input", "x", "--arm", "ocg")
-    assert "Verdict" not in longguide("show", "guide.json", "--arm", "ocg")
+    assert "does harm" in longguide("show", "guide.json", "--arm", "ocg")
     guideline = load("guide.json")
     assert guideline.provenance.departures == ("dropped by its verdict",)
     assert not guideline.edited

@@ -113,9 +113,11 @@ def test_out_never_overwrites_an_input(tmp_path, results, refusal):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_out_replaces_only_a_report_unasked(tmp_path, results, refusal, suffix):
-    (out := tmp_path / f"mine{suffix}").write_text("Mine.")
+    out = tmp_path / f"mine{suffix}"
+    assert main(["report", str(results), "--out", str(out)]) == 0
+    out.write_bytes(mine := b"My notes, with a report pasted in:\n" + out.read_bytes())
     assert "--overwrite" in refusal(results, "--out", out)
-    assert out.read_text() == "Mine."
+    assert out.read_bytes() == mine
     for options in (["--overwrite"], []):
         assert main(["report", str(results), "--out", str(out), *options]) == 0
 

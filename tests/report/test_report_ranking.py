@@ -109,7 +109,7 @@ def test_variants_are_labelled_and_not_merged(tmp_path, change, line):
 
 def test_plus_is_not_labelled_with_settings_that_it_does_not_use(tmp_path):
     change = {"learned.evidence.without": ["words"]}
-    change["learned.provenance.departures"] = ["own metric pool"]
+    change["learned.provenance.departures"] = ["own metric pool", "dropped by its verdict"]
     write_run(tmp_path, Task("plus", HIGH, record=change))
     assert scores(Reported(tmp_path)) == {("small", "plus"): fmean(HIGH)}
 

@@ -1,5 +1,6 @@
 """The ways to lay a report out. Each keeps models' and users' text from being read as markup."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,22 +16,22 @@ from lm_eval_longguide.report.formats.plain import as_markdown, as_text
 
 class Format(NamedTuple):
     render: Callable[[Report], str]
-    mark: bytes
-    """Stands near the top of every report in this format."""
+    opening: bytes
+    """A pattern for the start of every report in this format."""
 
     def wrote(self, path: Path) -> bool:
         with suppress(OSError), path.open("rb") as file:
-            return self.mark in file.read(1000)
+            return bool(re.match(self.opening, file.read(1000), re.DOTALL))
         return False
 
 
 FORMATS = {
-    ".html": Format(as_html, b"<title>LongGuide report</title>"),
-    ".md": Format(as_markdown, b"# LongGuide report\n\n## Leaderboard ("),
+    ".html": Format(as_html, rb"<!DOCTYPE html>.*<title>LongGuide report</title>"),
+    ".md": Format(as_markdown, rb"# LongGuide report\s+## Leaderboard"),
     ".csv": Format(as_csv, b"table,board,metric,model,set,method,"),
-    ".tex": Format(as_latex, b"\\caption{Leaderboard ("),
-    ".json": Format(as_json, b'"kind": "leaderboard"'),
-    ".txt": Format(as_text, b"Leaderboard ("),
+    ".tex": Format(as_latex, rb"% Needs .*\\caption\{Leaderboard"),
+    ".json": Format(as_json, rb'\{\s*"format_version".*"kind": "leaderboard"'),
+    ".txt": Format(as_text, rb"Leaderboard \("),
 }
 _ALIASES = {".htm": ".html", ".markdown": ".md", ".latex": ".tex"}
 
