@@ -86,7 +86,7 @@ def summarize(rows: list[Example], samples: list[Any], record: Record) -> Scores
         "chose": winner(learned.evidence.race) if method == "plus" else record.selected,
         "calls": record.calls + record.calls_reused,
         "tokens": sum(learned.provenance.tokens.get(step, 0) for step in STEPS[method]),
-        "copy_rate": fmean(map(copy_rate, rows, answers)),
+        "copy_rate": fmean(map(copy_rate, rows, answers, strict=True)),
         "train_rows": learned.provenance.train_rows,
         "rows": [sample["doc"]["row"] for sample in samples],
         "groups": [[row.family for row in rows].index(row.family) for row in rows],

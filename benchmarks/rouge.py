@@ -19,7 +19,7 @@ def main() -> None:
     middle = time.perf_counter()
     theirs = [100 * scorer.score(ref, answer)["rougeL"].fmeasure for answer, ref in pairs]
     own, other = middle - start, time.perf_counter() - middle
-    if not all(map(math.isclose, ours, theirs)):
+    if not all(map(math.isclose, ours, theirs, strict=True)):
         raise SystemExit("The values differ.")
     print(f"{own:.2f} s, and rouge-score {other:.2f} s: {other / own:.1f} times faster")
 

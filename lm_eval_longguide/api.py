@@ -126,7 +126,7 @@ def _input_text(given: Input, columns: Columns | None, *, partly: bool = False) 
 
 
 def _as_model(
-    model: Any, name: str | None, layout: "Layout", cap: int, connections: int | None
+    model: Any, name: str | None, layout: Layout, cap: int, connections: int | None
 ) -> Model:
     import openai
 

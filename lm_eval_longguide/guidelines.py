@@ -31,7 +31,7 @@ class Framing(Speech):
     demonstrations: tuple[Example, ...] = ()
 
     @model_validator(mode="after")
-    def _demonstrations_are_answered(self) -> "Framing":
+    def _demonstrations_are_answered(self) -> Framing:
         if not all(row.references for row in self.demonstrations):
             raise ValueError("each of the demonstrations needs a reference")
         return self
@@ -72,7 +72,7 @@ class Guideline(Part):
     provenance: Provenance = Field(default_factory=Provenance)
 
     @model_validator(mode="after")
-    def _selected_arm_has_text(self) -> "Guideline":
+    def _selected_arm_has_text(self) -> Guideline:
         if self.selected and self.selected not in self.guides:
             raise ValueError(f"'selected' is {self.selected}, but the file lacks that text")
         return self
@@ -133,8 +133,8 @@ class Guideline(Part):
                 return arm
         raise GuidelineError(f"The guideline has no arm {asked}, only {', '.join(self.guides)}.")
 
-    def changed(self, **fields: object) -> "Guideline":
+    def changed(self, **fields: object) -> Guideline:
         return self.model_copy(update=fields)
 
-    def with_evidence(self, **fields: object) -> "Guideline":
+    def with_evidence(self, **fields: object) -> Guideline:
         return self.changed(evidence=self.evidence.model_copy(update=fields))

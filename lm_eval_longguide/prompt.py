@@ -68,7 +68,7 @@ class Layout(BaseModel):
         turns[0] = Turn("user", paragraphs(guide.instruction or self.instruction, turns[0].content))
         return tuple(turns)
 
-    def demanding(self, constraints: Sequence[str]) -> "Layout":
+    def demanding(self, constraints: Sequence[str]) -> Layout:
         return self.model_copy(update={"constraints": (*self.constraints, *constraints)})
 
     def orders(self, row: Example, guide: Guide) -> str:

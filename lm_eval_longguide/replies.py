@@ -131,7 +131,7 @@ def _json_as_lines(reply: str) -> str:
     try:
         value, end = json.JSONDecoder().raw_decode(reply, found.start() if found else len(reply))
         lines = list(_flatten(value))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return reply
     return "\n".join([*lines, reply[end:]]) if any(":" in line for line in lines) else reply
 

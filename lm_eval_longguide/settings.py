@@ -91,7 +91,7 @@ class Settings(BaseModel):
     reuse: bool | None = None
 
     @model_validator(mode="after")
-    def _agree(self) -> "Settings":
+    def _agree(self) -> Settings:
         if {"words", "sentences"} <= set(self.without):
             raise ValueError(
                 "longguide_without: no OCG is left without both words and sentences. "

@@ -4,10 +4,13 @@ import json
 import os
 import subprocess
 
-from lm_eval import simple_evaluate
+from lm_eval import evaluator, simple_evaluate
 from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 from scripted import LM_EVAL, TEST, Script
+
+# The harness lists the installed packages after each evaluation, which takes longer than ours do.
+evaluator.add_env_info = lambda results: None
 
 
 class ScriptedLM(LM):

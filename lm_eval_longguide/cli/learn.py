@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> None:
     say(printable("\n".join([*lines, *verdict_lines(guideline), calls_line(lesson)])))
 
 
-def _say_estimate(lesson: "Lesson") -> None:
+def _say_estimate(lesson: Lesson) -> None:
     from lm_eval_longguide.learning.estimate import estimate
 
     lesson.check()

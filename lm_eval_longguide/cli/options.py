@@ -80,14 +80,14 @@ def add_model(parser: ArgumentParser) -> None:
     )
 
 
-def settings_of(arguments: Namespace) -> "Settings":
+def settings_of(arguments: Namespace) -> Settings:
     from lm_eval_longguide.settings import make_settings
 
     given = {name: getattr(arguments, name, None) for name in _SETTINGS}
     return make_settings(**given, constraints=getattr(arguments, "constraint", None))
 
 
-def own_file_of(arguments: Namespace, usual: "Columns | None" = None) -> "OwnFile":
+def own_file_of(arguments: Namespace, usual: Columns | None = None) -> OwnFile:
     from lm_eval_longguide.data.columns import Columns
     from lm_eval_longguide.data.own import OwnFile
     from lm_eval_longguide.errors import SettingsError
@@ -104,8 +104,8 @@ def own_file_of(arguments: Namespace, usual: "Columns | None" = None) -> "OwnFil
 
 
 def model_of(
-    arguments: Namespace, layout: "Layout", speech: "Speech", learned_by: object = None
-) -> "Model":
+    arguments: Namespace, layout: Layout, speech: Speech, learned_by: object = None
+) -> Model:
     from lm_eval_longguide.errors import SettingsError
 
     if not arguments.model:

@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> None:
         sys.stdout.buffer.write(f"{prompt}\n".encode(errors="surrogateescape"))
 
 
-def origin_lines(guideline: "Guideline", arm: str) -> list[str]:
+def origin_lines(guideline: Guideline, arm: str) -> list[str]:
     from lm_eval_longguide.cli.summary import gain, verdict_lines
 
     origin, evidence = guideline.provenance, guideline.evidence

@@ -42,7 +42,7 @@ def verdict_lines(guideline: Guideline) -> list[str]:
     ]
 
 
-def calls_line(lesson: "Lesson") -> str:
+def calls_line(lesson: Lesson) -> str:
     spent, steps = lesson.caller.spent(), lesson.caller.by_step()
     by_step = ", ".join(f"{step} {own.calls}" for step, own in steps.items())
     return (

@@ -109,7 +109,7 @@ class Demonstrations:
         self.shots = min(shots, len(pool) - largest_family)
 
     @classmethod
-    def fixed(cls, usual: Sequence[Example], stand_ins: Sequence[Example] = ()) -> "Demonstrations":
+    def fixed(cls, usual: Sequence[Example], stand_ins: Sequence[Example] = ()) -> Demonstrations:
         """Those that a guideline file holds."""
         demos = cls((), 0, "")
         demos._order, demos.shots = list(dict.fromkeys([*usual, *stand_ins])), len(usual)

@@ -32,7 +32,7 @@ class OwnFile(BaseModel):
     def files(self) -> list[Path]:
         return [self.file, *filter(None, [self.test_file])]
 
-    def anchored(self) -> "OwnFile":
+    def anchored(self) -> OwnFile:
         """With paths that hold from any folder."""
         test_file = self.test_file and self.test_file.absolute()
         return self.model_copy(update={"file": self.file.absolute(), "test_file": test_file})

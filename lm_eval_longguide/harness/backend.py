@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 from lm_eval.api.instance import Instance
@@ -19,8 +19,6 @@ from lm_eval_longguide.harness.identity import identify
 from lm_eval_longguide.harness.redaction import hide_keys_of
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.model import WAVES
-
-Value = TypeVar("Value")
 
 API_DEFAULT_WINDOW = 2047
 AUTOMATIC_CHUNK = 256
@@ -107,7 +105,7 @@ class Backend:
         shards = self.from_all_ranks(replies)
         return [shards[i % self.world_size][i // self.world_size] for i in range(len(calls))]
 
-    def from_all_ranks(self, value: Value) -> list[Value]:
+    def from_all_ranks[Value](self, value: Value) -> list[Value]:
         if self.world_size == 1:
             return [value]
         gathered = [self.lm.gather_object(value, dst=rank) for rank in range(self.world_size)]

@@ -1,7 +1,8 @@
 """Makes the stock `lm_eval` command find our tasks.
 
-No release of the harness looks for tasks in other packages. So `discovery.pth` calls `install` at
-every Python start, and this module must import nothing that Python has not loaded by then.
+No release of the harness looks for tasks in other packages. So `discovery.start` (on Python 3.14,
+`discovery.pth`) calls `install` at every start, and this module must import nothing that Python has
+not loaded by then.
 """
 
 import os
@@ -26,8 +27,8 @@ class _Hook:
     """Waits for the import of `lm_eval.tasks`, and then adds our folder to its index."""
 
     def find_spec(
-        self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
-    ) -> "ModuleSpec | None":
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name != "lm_eval.tasks":
             return None
         specs = (
@@ -38,7 +39,7 @@ class _Hook:
             return spec
         execute = spec.loader.exec_module
 
-        def execute_and_extend(module: "ModuleType") -> None:
+        def execute_and_extend(module: ModuleType) -> None:
             execute(module)
             from lm_eval_longguide.harness.internals import add_task_folder
 

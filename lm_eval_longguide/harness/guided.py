@@ -28,7 +28,7 @@ class GuidedTask(ConfigurableTask):  # type: ignore[misc]
     _bound_lm: Any = None
     _demo_seed: int | None = None
 
-    def bind(self, lm: Any) -> "GuidedTask":
+    def bind(self, lm: Any) -> GuidedTask:
         """Name the model, for code that builds requests without the harness's `evaluate`."""
         self._bound_lm = lm
         return self

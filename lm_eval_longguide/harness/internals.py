@@ -11,7 +11,7 @@ from typing import Any
 
 
 def add_task_folder(folder: str) -> None:
-    """Index `folder` too, unless the harness already reads it, by entry point or include path."""
+    """Index `folder` too, unless the harness already reads it as an include path."""
     index = getattr(sys.modules.get("lm_eval.tasks._index"), "TaskIndex", None)
     if index is None:
         return  # A harness that we do not support must still run its own tasks.

@@ -166,7 +166,7 @@ def _answer_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:
         for alias in _CAP_ALIASES:
             kwargs["max_gen_toks"] = int(kwargs.pop(alias, kwargs["max_gen_toks"]))
         temperature = float(kwargs.get("temperature", 0.0))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SettingsError("--gen_kwargs: max_gen_toks and temperature take numbers.") from None
     kwargs["do_sample"] = kwargs.get("do_sample", temperature > 0)
     kwargs["temperature"] = (temperature or 1.0) if kwargs["do_sample"] else 0.0

@@ -28,7 +28,7 @@ class Entry:
     demo_seed: int | None
     scored: bool
 
-    def learns_with(self, other: "Entry") -> bool:
+    def learns_with(self, other: Entry) -> bool:
         return (self.course, self.decoding, self.shots) == (
             other.course,
             other.decoding,

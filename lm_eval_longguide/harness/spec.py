@@ -36,7 +36,7 @@ class SetSpec(BaseModel):
     """A judge, once named, gives the win rate against the references."""
 
     @model_validator(mode="after")
-    def _one_source(self) -> "SetSpec":
+    def _one_source(self) -> SetSpec:
         if (self.rows is None) == (self.own is None):
             raise ValueError("give either 'rows' or 'own'")
         return self

@@ -3,14 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lm_eval_longguide.errors import BudgetError, ModelError, RejectedError
 from lm_eval_longguide.log import log
 from lm_eval_longguide.model import Model, Reply, Request, as_text
 from lm_eval_longguide.store.journal import Journal
-
-Reading = TypeVar("Reading")
 
 CHARACTERS_PER_TOKEN = 4
 """Most backends do not say what a call took, and this measure is the same for all."""
@@ -80,7 +78,7 @@ class Caller:
     def by_step(self) -> dict[str, Spent]:
         return {step: self.spent([step]) for step in sorted(self._needed) if self._needed[step]}
 
-    def ask(
+    def ask[Reading](
         self,
         step: str,
         questions: Sequence[Question],

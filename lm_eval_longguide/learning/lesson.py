@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from lm_eval_longguide.data.examples import (
     Demonstrations,
@@ -32,15 +32,13 @@ from lm_eval_longguide.store.files import save_guideline
 from lm_eval_longguide.store.home import fresh_name, store_home
 from lm_eval_longguide.store.journal import Journal, read_journals
 
-Value = TypeVar("Value")
-
 
 class Ranks(Protocol):
     """The processes that share one model's calls."""
 
     rank: int
 
-    def from_all_ranks(self, value: Value) -> list[Value]: ...
+    def from_all_ranks[Value](self, value: Value) -> list[Value]: ...
 
 
 class Lesson:

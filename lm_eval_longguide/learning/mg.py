@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import fmean, median
-from typing import TypeVar
 
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Metric
@@ -15,8 +14,6 @@ from lm_eval_longguide.learning.study import MOST_PROMPT_TOKENS, Study
 from lm_eval_longguide.model import Request
 from lm_eval_longguide.replies import TOP, read_lines, read_scores, read_selection
 from lm_eval_longguide.settings import Settings
-
-Value = TypeVar("Value")
 
 # The paper's Appendix F.
 ROUNDS = 5
@@ -145,6 +142,6 @@ def _ask_for_lines(
     return _merged(readings)
 
 
-def _merged(readings: Sequence[dict[str, Value]]) -> dict[str, Value]:
+def _merged[Value](readings: Sequence[dict[str, Value]]) -> dict[str, Value]:
     """A second try fills the gaps of the first."""
     return {name: value for reading in readings[::-1] for name, value in reading.items()}

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 from lm_eval_longguide.report.boards import Board, make_boards
 from lm_eval_longguide.report.detail_tables import (
@@ -23,8 +22,6 @@ from lm_eval_longguide.report.table import Table
 from lm_eval_longguide.scoring.floors import floor_scores
 from lm_eval_longguide.scoring.judge import Judge
 from lm_eval_longguide.scoring.overlap import SCORERS, SIGNATURE
-
-Finding = TypeVar("Finding")
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,9 @@ def _model_part(
     return ModelPart(entries[0].model, entries, gains, lengths, tables)
 
 
-def _of(entries: Sequence[Entry], findings: Mapping[Entry, Finding]) -> dict[Entry, Finding]:
+def _of[Finding](
+    entries: Sequence[Entry], findings: Mapping[Entry, Finding]
+) -> dict[Entry, Finding]:
     return {entry: findings[entry] for entry in entries if entry in findings}
 
 

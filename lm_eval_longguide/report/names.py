@@ -2,19 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from lm_eval_longguide.evidence import DROPPED, OWN_POOL
 from lm_eval_longguide.report.runs import BASELINE, Run
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 # The paper's method is the task without a suffix.
 _METHOD_NAMES = {"paper": "longguide"}
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

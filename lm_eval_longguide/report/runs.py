@@ -22,7 +22,7 @@ class Conditions:
     task_version: str
     instruction: str
 
-    def differences(self, other: "Conditions") -> list[str]:
+    def differences(self, other: Conditions) -> list[str]:
         pairs = {
             field.name.replace("_", " "): (getattr(self, field.name), getattr(other, field.name))
             for field in fields(self)

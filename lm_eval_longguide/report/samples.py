@@ -77,7 +77,7 @@ class SampleReader:
             return _Line.model_validate({**uncounted, **sample, "score": sample.get(metric)})
         except ValidationError as error:
             problem = f"is not a LongGuide sample ({first_problem(error)})"
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             problem = "is truncated, or is not a JSON object"
         raise ReportError(f"{path}, line {number}, {problem}.")
 

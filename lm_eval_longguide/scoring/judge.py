@@ -35,7 +35,7 @@ class Judged:
 
 
 class Judge:
-    def __init__(self, endpoint: "Endpoint") -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.signature = f"judge:{endpoint.model},v1"
 

@@ -28,7 +28,7 @@ _VERDICT = re.compile(
 )
 
 
-def win_rates(endpoint: "Endpoint", items: Sequence[Judged]) -> list[float | None]:
+def win_rates(endpoint: Endpoint, items: Sequence[Judged]) -> list[float | None]:
     """100 if the answer wins in both orders, 50 in one, else 0. None unless both were read."""
     won: dict[tuple[int, str], bool] = {}
     for question in _QUESTIONS:

@@ -88,7 +88,7 @@ def _guidelines_in(path: Path) -> list[Guideline]:
             task.get("metadata", {}).get("longguide") for task in content["configs"].values()
         ]
         return [_parse(record["learned"], path) for record in records if record]
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise GuidelineError(
             f"{path} is neither a guideline file (it has no format_version) nor a results file."
         ) from None

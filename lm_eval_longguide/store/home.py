@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 import platformdirs
@@ -17,4 +17,4 @@ def store_home() -> Path:
 
 def fresh_name() -> str:
     """A name that sorts by time and that no other process takes, so nothing is overwritten."""
-    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(3)}"
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{secrets.token_hex(3)}"

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+import pytest
 from running import command, on_test_rows, record, run
 from scripted import DEMO_CALLS, MG_MARK, OCG_MARK, TEST, Http, step_of
 
@@ -51,6 +52,7 @@ def test_learns_saves_evaluates_and_loads_an_edited_file(server, tmp_path, home)
     assert all("Write {{ x }} or {0}." in prompt for prompt in server.prompts())
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes(server, tmp_path):
     arguments = command(
         server, "--tasks", "demo_longguide", "--limit", 1, "--metadata", '{"longguide_reuse": true}'
@@ -73,6 +75,7 @@ def test_a_killed_process_resumes(server, tmp_path):
     assert len(server.prompts()) == 48 - 16 + 1
 
 
+@pytest.mark.slow
 def test_an_unknown_setting_ends_the_command_before_any_call(server, tmp_path):
     settings = '{"longguide_trainsize": 5}'
     done = run(command(server, "--tasks", "demo_longguide", "--metadata", settings), tmp_path)

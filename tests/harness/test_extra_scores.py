@@ -97,7 +97,7 @@ def test_a_judge_that_refuses_our_decoding_is_asked_without_it(server):
     assert judged(server)["results"][NONE]["judge,none"] == 3
 
 
-@pytest.mark.real_model
+@pytest.mark.slow
 def test_bertscore_of_a_japanese_and_an_empty_answer(tmp_path):
     task = own_set(tmp_path, [("a", "b")], [("cat", "猫が窓の外を見ている"), ("dog", "犬")], "none")
     script = Script(replies={"all": lambda p, _: "猫が窓の外を見ている" if "cat" in p else ""})

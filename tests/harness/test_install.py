@@ -25,6 +25,7 @@ def output(arguments, cwd, **environment):
     return done.stdout.strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["wheel", "editable", "git"])
 def test_the_harness_finds_the_tasks_until_we_are_uninstalled(way, tmp_path):
     source = tmp_path / "source"
@@ -67,6 +68,12 @@ def test_python_starts_with_only_the_hook_loaded(tmp_path):
     loaded = set(output(listing, tmp_path).split())
     assert "lm_eval_longguide.harness.discovery" in loaded
     assert not loaded & {"lm_eval", "pydantic", "logging", "lm_eval_longguide.harness.internals"}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="Python 3.14 has no .start files")
+def test_the_hook_starts_without_a_deprecated_import_line(tmp_path):
+    trace = run([sys.executable, "-v", "-c", "pass"], tmp_path).stderr
+    assert "lm_eval_longguide.pth are suppressed" in trace
 
 
 def test_an_api_user_needs_no_torch():

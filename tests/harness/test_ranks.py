@@ -4,10 +4,12 @@ import socket
 import sys
 from pathlib import Path
 
+import pytest
 from running import on_test_rows, run
 from scripted import DEMO_CALLS, ROOT
 
 
+@pytest.mark.slow
 def test_two_ranks_divide_the_calls_and_learn_one_guideline(tmp_path, home):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))

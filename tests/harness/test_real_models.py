@@ -3,7 +3,7 @@
 import pytest
 from running import evaluate, record
 
-pytestmark = pytest.mark.real_model
+pytestmark = pytest.mark.slow
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

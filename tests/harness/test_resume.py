@@ -194,6 +194,7 @@ def test_a_disk_that_fills_ends_no_run_and_spoils_nothing(
     assert (again["calls"], again["learned"]) == (lost, first["learned"])
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_both_keep_everything(server, tmp_path, home):
     def learn(seed):
         settings = json.dumps({"longguide_reuse": True, "longguide_seed": seed})

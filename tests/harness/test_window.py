@@ -100,7 +100,7 @@ def test_a_chat_api_is_fitted_only_to_a_window_that_the_user_gave(server, tmp_pa
     assert all(estimate_tokens(r["text"]) + r["max_tokens"] < 2048 for r in server.requests)
 
 
-@pytest.mark.real_model
+@pytest.mark.slow
 def test_local_completions_never_cuts_three_cnn_demonstrations(paper_data, server):
     from transformers import AutoTokenizer
 
@@ -123,7 +123,7 @@ def test_local_completions_never_cuts_three_cnn_demonstrations(paper_data, serve
     assert record(results, task)["window"]["demonstrations_dropped"] > 8
 
 
-@pytest.mark.real_model
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
 def test_the_estimate_is_never_under_a_real_tokenizers_count(paper_data, name):
     from lm_eval.tasks import TaskManager

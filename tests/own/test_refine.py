@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 from owning import COLUMNS, describer, model_options
@@ -11,7 +12,8 @@ from scripted import OCG_MARK, Http
 from lm_eval_longguide import build_prompt, load
 
 PLANTED = "Skip the preamble."
-OPTIMIZERS = pytest.mark.parametrize("optimizer", ["apo", "gepa"])
+NEEDS_GEPA = pytest.mark.skipif(sys.version_info >= (3, 15), reason="gepa needs Python 3.14")
+OPTIMIZERS = pytest.mark.parametrize("optimizer", ["apo", pytest.param("gepa", marks=NEEDS_GEPA)])
 
 
 def plant(server, helps=lambda prompt: True):
@@ -78,6 +80,16 @@ def test_it_resumes_and_ends_the_same(longguide, guide, examples, server, optimi
     longguide(*moved)
     assert len(server.requests) <= whole - 40 + 16
     assert load("guide.refined.json").sha256 == load("whole.json").sha256
+
+
+def test_gepa_without_its_package_says_what_to_do(
+    longguide, guide, examples, model, server, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "gepa", None)
+    monkeypatch.delitem(sys.modules, "lm_eval_longguide.learning.refine.by_gepa", raising=False)
+    said = longguide("refine", guide, examples, *model, "--method", "gepa", fails=True)
+    assert ("on Python 3.14" if sys.version_info >= (3, 15) else "pip install") in said
+    assert not server.requests
 
 
 def test_a_bare_instruction_is_the_baseline(longguide, examples, model, server):

@@ -110,6 +110,7 @@ def test_html_keeps_text_as_text(marked_up):
     assert_text_stays_text(Page(render(marked_up, "html")))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 def test_a_browser_builds_the_page_with_its_charts(marked_up):
     render(marked_up, "html")

@@ -229,7 +229,7 @@ def test_importing_the_module_does_not_import_torch():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-@pytest.mark.real_model
+@pytest.mark.slow
 def test_the_default_encoder_agrees_with_the_package():
     answers = ["Amanda will bring Jerry cookies.", "明日は雨が降るでしょう。", "株価が急落した。"]
     japanese = ["明日の天気は雨の予報です。"]

@@ -1,5 +1,6 @@
 """One optimizer's run, and the check that its text must pass."""
 
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from typing import Literal, cast
@@ -92,5 +93,10 @@ def _optimizer(name: str) -> Callable[[Problem], str]:
     try:
         module = import_module(f"{__package__}.{_MODULES[name]}")
     except ModuleNotFoundError:
-        raise SettingsError("GEPA needs its package: pip install 'gepa>=0.1.4,<0.2'.") from None
+        raise SettingsError(
+            "GEPA needs the gepa package, which has no release for Python 3.15: use --method apo, "
+            "or install lm_eval_longguide with its refine extra on Python 3.14."
+            if sys.version_info >= (3, 15)
+            else "GEPA needs its package: pip install 'gepa>=0.1.4,<0.2'."
+        ) from None
     return cast("Callable[[Problem], str]", module.optimize)

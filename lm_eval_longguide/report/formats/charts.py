@@ -17,7 +17,7 @@ class Axis(NamedTuple):
     ticks: list[float]
 
     @classmethod
-    def covering(cls, values: Sequence[float]) -> "Axis":
+    def covering(cls, values: Sequence[float]) -> Axis:
         """Round ticks, with zero among them."""
         low, high = min(0, *values), max(0, *values)
         rough = (high - low) / 5 or 1
