@@ -21,7 +21,7 @@ from lm_eval_longguide import LongGuideError, build_prompt, load
 from lm_eval_longguide.cli.show import origin_lines
 from lm_eval_longguide.cli.summary import guideline_lines
 from lm_eval_longguide.learning.refine.apo import bare_prompt
-from lm_eval_longguide.model import read_reply
+from lm_eval_longguide.models.thinking import read_reply
 from lm_eval_longguide.replies import read_lines, read_scores, read_selection
 from lm_eval_longguide.scoring.accuracy import final_number
 from lm_eval_longguide.scoring.preference import read_preference

@@ -14,13 +14,13 @@ from serving import chat_model, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
 from lm_eval_longguide.learning import paper
-from lm_eval_longguide.learning.calls import Budget, Caller
 from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.plus.method import Recipe, cross_fitted, probed_recipes, split_rows
 from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.models.caller import Caller
+from lm_eval_longguide.models.store import Store
 from lm_eval_longguide.orders import LengthRule, Plus
 from lm_eval_longguide.scoring.paired import paired_interval
-from lm_eval_longguide.store.journal import Journal, read_journals
 from lm_eval_longguide.text import words
 
 SETS = ("commongen", "samsum", "personachat")
@@ -37,7 +37,7 @@ BUILDS_ON = {
 def study_of(name: str, arguments: argparse.Namespace) -> Study:
     spec, folder = spec_of(name, without="scores"), use_store_of(arguments.model) / "parts" / name
     model, course = chat_model(spec, arguments.url, arguments.connections), spec.course
-    caller = Caller(name, model, Journal(folder, read_journals(folder)), Budget(1000, 100))
+    caller = Caller(model, Store.open(folder.joinpath, model.identity, reuse=True))
     lesson = Lesson(course, model)
     return Study(course.layout, lesson.rows, lesson.demos, [], caller, course.settings, course.goal)
 

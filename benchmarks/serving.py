@@ -8,11 +8,11 @@ from typing import Any
 
 import openai
 
-from lm_eval_longguide.clients import OpenAIModel
 from lm_eval_longguide.harness.discovery import TASK_FOLDER
 from lm_eval_longguide.harness.internals import read_yaml
 from lm_eval_longguide.harness.spec import TaskSpec, read_spec
 from lm_eval_longguide.model import Speech
+from lm_eval_longguide.models.clients import ChatModel, openai_model
 
 RESULTS = Path(__file__).parent.parent / "results"
 
@@ -36,9 +36,9 @@ def client_of(url: str) -> openai.OpenAI:
     )
 
 
-def chat_model(spec: TaskSpec, url: str, connections: int) -> OpenAIModel:
+def chat_model(spec: TaskSpec, url: str, connections: int) -> ChatModel:
     speech = Speech(chat_template=True, multiturn=True, max_tokens=spec.set.max_tokens)
-    return OpenAIModel(client_of(url), "m", speech, connections)
+    return openai_model(client_of(url), "m", speech, connections)
 
 
 def use_store_of(model: str) -> Path:

@@ -130,7 +130,7 @@ def _as_model(
 ) -> Model:
     import openai
 
-    from lm_eval_longguide.clients import FunctionModel, OpenAIModel
+    from lm_eval_longguide.models.clients import FunctionModel, openai_model
 
     if connections is not None and connections < 1:
         raise SettingsError("connections must be at least 1.")
@@ -138,7 +138,7 @@ def _as_model(
     if isinstance(model, openai.OpenAI):
         if not name:
             raise SettingsError("Name the client's model with model_name.")
-        return OpenAIModel(model, name, chat, connections or 8)
+        return openai_model(model, name, chat, connections or 8)
     if callable(model):
         name = name or getattr(model, "__qualname__", type(model).__name__)
         return FunctionModel(model, name, Speech(max_tokens=cap), connections or 1)

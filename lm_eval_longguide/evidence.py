@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 from lm_eval_longguide.text import Unit
 
 FEWEST_TO_TELL = 10
+MOST_ONE_SIDED = 0.1
+"""Past this share of rows that one arm answered and the other did not, a gain is no finding."""
 OWN_POOL, DROPPED = "own metric pool", "dropped by its verdict"
 
 
@@ -58,10 +60,18 @@ class Verdict(Part):
     after: float
     margin: float | None
     """Half the width of the gain's paired 95% interval."""
+    unanswered: int = 0
+    """Further rows, left out because an arm has no answer to them."""
+    one_sided: int = 0
+    """Those of them that the other arm answered."""
+
+    @property
+    def lopsided(self) -> bool:
+        return self.one_sided > MOST_ONE_SIDED * (self.rows + self.one_sided)
 
     @property
     def can_tell(self) -> bool:
-        return self.margin is not None and self.rows >= FEWEST_TO_TELL
+        return self.margin is not None and self.rows >= FEWEST_TO_TELL and not self.lopsided
 
     @property
     def clear(self) -> bool:
@@ -72,10 +82,35 @@ class Verdict(Part):
         return self.clear and self.after < self.before
 
 
+class Cost(Part):
+    paid: int = 0
+    """The calls that got an answer or a refusal."""
+    checks: int = 0
+    """Those of them that tested the server, or that stored replies are this model's."""
+    reused: int = 0
+    failed: int = 0
+    tokens_in: int = 0
+    tokens_out: int = 0
+    estimated: bool = False
+    """Some tokens are characters / 4, since the backend gave no count."""
+
+    def in_words(self, by_step: str = "") -> str:
+        checks = f", of them {self.checks} checks," * bool(self.checks)
+        parts = [f"Calls: {self.paid} paid for{checks} and {self.reused} from the store{by_step}."]
+        if self.failed:
+            parts.append(f"{self.failed} more failed and were sent again.")
+        if self.paid:
+            tokens = f"{self.tokens_in:,} in and {self.tokens_out:,} out"
+            parts.append(f"Tokens paid for: {tokens}{' (estimated)' * self.estimated}.")
+        return " ".join(parts)
+
+
 class Evidence(Part):
     metrics: tuple[Metric, ...] = ()
     lengths: Lengths | None = None
     training_scores: dict[str, float] = {}
+    training_rows_unanswered: int = 0
+    """Left out of those scores, because an arm has no answer to them."""
     race: tuple[Runner, ...] = ()
     verdict: Verdict | None = None
     """Against no guideline."""
@@ -109,6 +144,10 @@ class Provenance(Part):
     calls: dict[str, int] = {}
     """The replies that each step needed, whether paid for or found in the store."""
     tokens: dict[str, int] = {}
-    """Their prompts and replies, in characters / 4."""
+    """Their prompts and replies together."""
+    tokens_out: dict[str, int] = {}
+    """The replies' part of that."""
+    tokens_estimated: bool = True
+    """As characters / 4, where the backend gave no count."""
     replies: dict[str, int] = {}
     """How many of them were odd or unread, and how many prompts were cut."""

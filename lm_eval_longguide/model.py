@@ -1,14 +1,12 @@
-"""What learning needs from a language model: a batch of prompts in, replies out."""
+"""What we need from a language model: prompts in, and replies or failures out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
-import regex
 from pydantic import BaseModel, ConfigDict
 
-WAVES = 4
-"""Full batches in a chunk: more leave fewer connections idle, fewer lose less to a kill."""
+USUAL_TRIES = 6
 
 
 class Turn(NamedTuple):
@@ -18,15 +16,7 @@ class Turn(NamedTuple):
 
 Prompt = tuple[Turn, ...]
 Flaw = Literal["null", "empty", "refused", "cut_off"]
-FINISH_FLAWS: dict[object, Flaw] = {
-    # OpenAI's finish_reason
-    "length": "cut_off",
-    "content_filter": "refused",
-    # Anthropic's stop_reason
-    "max_tokens": "cut_off",
-    "model_context_window_exceeded": "cut_off",
-    "refusal": "refused",
-}
+GREETING = (Turn("user", "Reply with the word OK."),)
 
 
 @dataclass(frozen=True)
@@ -42,6 +32,19 @@ class Request:
 class Reply:
     text: str
     flaw: Flaw | None = None
+    raw: str | None = field(default=None, compare=False)
+    """As the model wrote it, where that is more than `text`."""
+    usage: tuple[int, int] | None = field(default=None, compare=False)
+    """The tokens in and out, by the server's count."""
+    adapted: Mapping[str, str | None] = field(default_factory=dict, compare=False)
+    """The parameters that the server refused, each with the name that was sent instead."""
+    reason: str = field(default="", compare=False)
+    """The server's words for a refusal."""
+
+    @property
+    def missing(self) -> bool:
+        """There is no answer to score. One in which the model declines is still its answer."""
+        return not self.text and self.flaw in ("null", "refused")
 
     @property
     def usable(self) -> str:
@@ -75,30 +78,41 @@ class Identity:
     key: str
     checked: bool
     """False for a server or a live object, which can change behind the same name."""
+    former_key: str | None = None
+    """Where format 1 of the store has this model's replies, if not under `key`."""
+
+
+class Capacity(NamedTuple):
+    connections: int = 1
+    batch: int = 0
+    """How many prompts a local model answers at once. 0 where each is a request of its own."""
+    tries: int = USUAL_TRIES
 
 
 class Model(Protocol):
     identity: Identity
     speech: Speech
+    capacity: Capacity
 
     @property
     def decoding(self) -> dict[str, Any]:
-        """How answers are really decoded, which is not always as asked."""
+        """How answers are decoded, unless the server refuses a part of that."""
 
-    @property
-    def chunk_size(self) -> int:
-        """How many requests keep the backend's connections or batches full."""
-
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        """One reply for each request. The requests of one call share their seed."""
+    def send(self, requests: Sequence[Request]) -> list[Reply]:
+        """One try, with a reply to each request or a `CallError`. The requests share their seed."""
 
     def key(self, request: Request) -> str:
-        """A fingerprint of everything that is sent for this request."""
+        """A fingerprint of everything that is asked for in this request."""
 
     def room(self, max_tokens: int | None) -> int | None:
         """The tokens that a prompt may take beside such a reply; None where no limit is known."""
 
     def count_tokens(self, prompt: Prompt) -> int: ...
+
+
+def is_sampled(model: Model, request: Request) -> bool:
+    answers = request.max_tokens is None
+    return bool(model.decoding.get("temperature") if answers else request.temperature)
 
 
 def as_text(prompt: Prompt) -> str:
@@ -107,33 +121,3 @@ def as_text(prompt: Prompt) -> str:
         f"{' ' if turn.role == 'assistant' else chr(10) * 2}{turn.content}" for turn in prompt
     )
     return joined.removeprefix("\n\n")
-
-
-# Decoded without its special tokens, the analysis channel runs straight into its first word.
-_THINKING_START = regex.compile(
-    r"\s*(?:<think(?:ing)?>|\[THINK\]|◁think▷|<\|channel\|>analysis|analysis\p{Lu})"
-)
-_THINKING_END = regex.compile(
-    r"</think(?:ing)?>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>|assistantfinal"
-)
-_REFUSAL = regex.compile(
-    r"(?:(?:I['’]m|I am) sorry|sorry|I apologi[sz]e|as an AI[\w ]{0,20})?[,.]? ?(?:but )?"
-    r"I(?: can['’]t| cannot| won['’]t| must decline to|(?:['’]m| am) (?:unable|not able) to) "
-    r"(?:assist|comply|fulfil|help with (?:that|this)|provide)",
-    regex.IGNORECASE,
-)
-
-
-def read_reply(raw: str | None, flaw: Flaw | None = None) -> Reply:
-    """Drop the thinking, and note what is odd. `flaw` is what the backend itself reported."""
-    # Some chat templates open the thinking block themselves, so only its end is in the reply.
-    text = _THINKING_END.split(raw or "")[-1].strip()
-    # A token cap can split an emoji, and half of one cannot be written to a file.
-    text = text.encode(errors="replace").decode()
-    if _THINKING_START.match(text):
-        return Reply("", "cut_off")
-    if flaw is None and not text:
-        flaw = "null" if raw is None else "empty"
-    if flaw is None and _REFUSAL.match(text):
-        flaw = "refused"
-    return Reply(text, flaw)

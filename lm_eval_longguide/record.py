@@ -4,7 +4,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from lm_eval_longguide.evidence import Cost
 from lm_eval_longguide.guidelines import Arm, Guideline, Method
+
+UNANSWERED = "unanswered"
+"""Names the count of rows without an answer, among a task's scores and in its record."""
 
 
 class Shots(BaseModel):
@@ -55,5 +59,7 @@ class Record(BaseModel):
     shots: Shots
     window: Window
     answers: dict[str, int]
-    """How many test answers there were, and how many were null, empty, refused or cut off."""
+    """The test rows in all, those of each flaw, and those left out of the scores as unanswered."""
+    cost: dict[Literal["learning", "test"], Cost] = {}
+    """Of this task. Where arms share a call, each counts it."""
     learned: Guideline

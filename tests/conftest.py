@@ -31,6 +31,7 @@ def home(tmp_path, monkeypatch):
         "LONGGUIDE_UPSTREAM_DIR",
     ):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("lm_eval_longguide.models.sender.FIRST_WAIT", 0.001)
     monkeypatch.setenv("LONGGUIDE_HOME", str(tmp_path / "store"))
     return tmp_path / "store"
 

@@ -87,6 +87,8 @@ class Http:
 
     body: dict
     status: int = 200
+    """0 drops the connection."""
+    headers: dict = field(default_factory=dict)
 
 
 def openai_choice(content, finish_reason="stop", **message):
@@ -111,19 +113,24 @@ class Server:
 
     def __init__(self, script):
         self.script, self.requests, self.keys = script, [], set()
-        self.decode = None
+        self.decode, self.current = None, threading.local()
         outer = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 outer.keys.add(self.headers["Authorization"] or self.headers["x-api-key"])
+                outer.last = self.path, self.headers
+                outer.current.body = body
                 reply = outer._respond(self.path, body)
+                if not reply.status:
+                    return
                 data = json.dumps(reply.body).encode()
                 self.send_response(reply.status)
                 self.send_header("Content-Type", "application/json")
                 self.send_header("Content-Length", str(len(data)))
-                self.send_header("retry-after-ms", "1")
+                for name, value in reply.headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(data)
 

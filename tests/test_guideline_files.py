@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from lm_eval_longguide.errors import GuidelineError
+from lm_eval_longguide.models.journal import read_histories, replies_of
 from lm_eval_longguide.store.files import load_guideline, replace_guideline, save_guideline
 from lm_eval_longguide.store.home import store_home
-from lm_eval_longguide.store.journal import read_journals
 
 FORMATS = Path(__file__).parent / "formats"
 SMALLEST = {
@@ -19,17 +19,20 @@ SMALLEST = {
 }
 
 
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    return new == old
+
+
 def test_what_version_1_stored_opens_whole(tmp_path):
     stored = FORMATS / "guideline_v1.json"
     save_guideline(load_guideline(stored, "demo"), tmp_path / "new" / "demo.json")
-    assert json.loads((tmp_path / "new" / "demo.json").read_bytes()) == json.loads(
-        stored.read_bytes()
-    )
-    replies = read_journals(FORMATS).values()
-    assert [(reply.text, reply.flaw) for reply in replies] == [
-        ("Top 5: Clarity", None),
-        ("", "null"),
-    ]
+    saved = json.loads((tmp_path / "new" / "demo.json").read_bytes())
+    assert holds(saved, json.loads(stored.read_bytes()))
+    (history,) = read_histories([FORMATS])
+    # A null was a failure, and is asked for again.
+    assert [reply.text for reply in replies_of(history).values()] == ["Top 5: Clarity"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

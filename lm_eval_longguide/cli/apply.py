@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
     from lm_eval_longguide.errors import DataError, SettingsError
     from lm_eval_longguide.learning.answers import answer_all
     from lm_eval_longguide.store.files import load_guideline
-    from lm_eval_longguide.store.output import prepare, write_whole
+    from lm_eval_longguide.store.output import claimed, write_whole
     from lm_eval_longguide.store.rows import writer_for
 
     guideline, out = load_guideline(arguments.guideline), arguments.out
@@ -53,24 +53,29 @@ def run(arguments: Namespace) -> None:
     if not inputs:
         raise DataError(f"No row of {table.path} has an input.")
     taken = table.find(arguments.answer_column)
-    if taken and not arguments.overwrite:
+    column = taken[0] if taken else arguments.answer_column
+    flaw = f"{column}_flaw"
+    if (clash := taken or table.find(flaw)) and not arguments.overwrite:
         raise DataError(
-            f"{table.path} has a column {taken[0]!r} already. Name another with --answer-column, "
+            f"{table.path} has a column {clash[0]!r} already. Name another with --answer-column, "
             "or add --overwrite."
         )
-    prepare(out, [arguments.file, arguments.guideline], overwrite=arguments.overwrite)
-    name_skipped(str(table.path), [n for n in table.rows if n not in inputs], "an input")
-
-    framing = guideline.framing
-    speech = framing.model_copy(update={"max_tokens": framing.max_tokens or USUAL_CAP})
-    model = options.model_of(arguments, guideline.prompt, speech, guideline.provenance.model)
-    kept = out.with_name(f"{out.name}.longguide-replies")
-    replies = answer_all(guideline, arm, list(inputs.values()), model, kept, arguments.reuse)
-    answers = {n: reply.text for n, reply in zip(inputs, replies, strict=True) if reply.text}
-    name_skipped(str(out), [n for n in inputs if n not in answers], "an answer from the model")
-    column = taken[0] if taken else arguments.answer_column
-    rows = [row | {column: answers.get(number)} for number, row in table.rows.items()]
-    write_whole(out, write(list(dict.fromkeys([*table.columns, column])), rows))
-    if len(answers) == len(inputs):  # Else a second run can still use them.
-        shutil.rmtree(kept, ignore_errors=True)
+    sources = [arguments.file, arguments.guideline]
+    with claimed(out, sources, overwrite=arguments.overwrite):
+        name_skipped(str(table.path), [n for n in table.rows if n not in inputs], "an input")
+        framing = guideline.framing
+        speech = framing.model_copy(update={"max_tokens": framing.max_tokens or USUAL_CAP})
+        model = options.model_of(arguments, guideline.prompt, speech, guideline.provenance.model)
+        kept = out.with_name(f"{out.name}.longguide-replies")
+        replies = answer_all(guideline, arm, list(inputs.values()), model, kept, arguments.reuse)
+        answers = {n: reply.text for n, reply in zip(inputs, replies, strict=True) if reply.text}
+        flaws = {n: reply.flaw for n, reply in zip(inputs, replies, strict=True) if reply.flaw}
+        name_skipped(str(out), [n for n in inputs if n not in answers], "an answer from the model")
+        rows = [
+            row | {column: answers.get(n)} | ({flaw: flaws.get(n)} if flaws or flaw in row else {})
+            for n, row in table.rows.items()
+        ]
+        write_whole(out, write(list(dict.fromkeys([*table.columns, *rows[0]])), rows))
+        if len(answers) == len(inputs):  # Else a second run can still use them.
+            shutil.rmtree(kept, ignore_errors=True)
     log.info("Wrote %d answers to %s", len(answers), out)

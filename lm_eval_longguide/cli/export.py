@@ -27,7 +27,10 @@ def run(arguments: Namespace) -> None:
     rows = [
         {"instruction": row.input, "output": answer, "generator": generator}
         for row, answer in zip(samples.rows, samples.answers, strict=True)
+        if answer is not None
     ]
+    if left_out := len(samples.rows) - len(rows):
+        log.warning("%d rows have no answer, and are left out", left_out)
     prepare(arguments.out, arguments.results, overwrite=arguments.overwrite)
     write_whole(arguments.out, json.dumps(rows, indent=2) + "\n")
     log.info("Wrote %d answers to %s", len(rows), arguments.out)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.report.printable import printable
+from lm_eval_longguide.printable import printable
 
 if TYPE_CHECKING:
     from lm_eval_longguide.learning.lesson import Lesson
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
         max_tokens=own.token_cap(course),
     )
     if arguments.dry_run:
-        from lm_eval_longguide.clients import FunctionModel
+        from lm_eval_longguide.models.clients import FunctionModel
 
         unused = FunctionModel(str, "none", speech, 1)
         _say_estimate(own.own_lesson(course, unused, method, arguments.num_fewshot))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from lm_eval_longguide.cli import apply, export, learn, refine, report, show, task
 from lm_eval_longguide.log import log_to_stderr
-from lm_eval_longguide.report.printable import one_line
+from lm_eval_longguide.printable import one_line
 
 # Each has `add_arguments(parser)` and `run(arguments)`, and its docstring is its help. It imports
 # what it works with inside `run`, so that `--help` is quick.

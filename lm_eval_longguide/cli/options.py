@@ -76,7 +76,7 @@ def add_model(parser: ArgumentParser) -> None:
         help="on wherever the model has one",
     )
     model.add_argument(
-        "--reuse", action=BooleanOptionalAction, help="use stored replies of a server's model too"
+        "--reuse", action=BooleanOptionalAction, help="take stored replies unchecked, or none"
     )
 
 

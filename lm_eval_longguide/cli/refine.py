@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.report.printable import printable
+from lm_eval_longguide.printable import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--judge-url", metavar="URL", help="its OpenAI-compatible endpoint (default: OpenAI's)"
     )
     judge.add_argument(
-        "--reuse", action="store_true", help="reuse the ratings that this judge gave before"
+        "--reuse", action=argparse.BooleanOptionalAction, help="take its stored ratings unchecked"
     )
 
 

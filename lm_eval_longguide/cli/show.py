@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.report.printable import printable
+from lm_eval_longguide.printable import printable
 
 if TYPE_CHECKING:
     from lm_eval_longguide.guidelines import Guideline
@@ -69,6 +69,7 @@ def origin_lines(guideline: Guideline, arm: str) -> list[str]:
             [f"{arm} {score:.2f}" for arm, score in evidence.training_scores.items()]
             + [f"{r.name} {r.score:.2f} ({r.rows} rows{', won' * r.won})" for r in evidence.race]
         ),
+        "Training rows without an answer": evidence.training_rows_unanswered,
         "Refined against the original": evidence.refinement and gain(evidence.refinement),
     }
     lines = [f"{name}: {value}" for name, value in facts.items() if value]

@@ -33,7 +33,8 @@ def verdict_lines(guideline: Guideline) -> list[str]:
     if not guideline.guides[arm].pattern and not verdict.harms:
         return [
             f"Verdict: the prompt has no guideline. It scores {verdict.score} "
-            f"{verdict.before:.2f} on {verdict.rows} rows that learning never saw."
+            f"{verdict.before:.2f} on {verdict.rows} rows that learning never saw"
+            f"{left_out(verdict)}."
         ]
     return [
         f"On {verdict.rows} rows that learning never saw, {verdict.score} is {verdict.before:.2f} "
@@ -43,23 +44,24 @@ def verdict_lines(guideline: Guideline) -> list[str]:
 
 
 def calls_line(lesson: Lesson) -> str:
-    spent, steps = lesson.caller.spent(), lesson.caller.by_step()
-    by_step = ", ".join(f"{step} {own.calls}" for step, own in steps.items())
-    return (
-        f"Calls: {spent.paid} paid for and {spent.reused} from the store"
-        + f" ({by_step}), with about {spent.tokens:,} tokens" * bool(steps)
-        + "."
-    )
+    ledger = lesson.caller.ledger
+    by_step = ", ".join(f"{step} {own.paid}" for step, own in ledger.by_step().items())
+    return ledger.spent().in_words(by_step and f" ({by_step})")
 
 
 def gain(verdict: Verdict) -> str:
     change, margin = verdict.after - verdict.before, verdict.margin
-    if margin is None:
-        return f"{change:+.2f}"
-    return f"{change:+.2f} (95% interval {change - margin:+.2f} to {change + margin:+.2f})"
+    interval = f" (95% interval {change - (margin or 0):+.2f} to {change + (margin or 0):+.2f})"
+    return f"{change:+.2f}{interval * (margin is not None)}{left_out(verdict)}"
+
+
+def left_out(verdict: Verdict) -> str:
+    return f", less {verdict.unanswered} more rows without an answer" * bool(verdict.unanswered)
 
 
 def _judgement(verdict: Verdict) -> str:
+    if verdict.lopsided:
+        return f"none, as {verdict.one_sided} rows have an answer in one arm alone"
     if not verdict.can_tell:
         return "the rows are too few to tell"
     if verdict.harms:

@@ -79,10 +79,10 @@ def check_sizes(characters: dict[int, int], source: str) -> None:
             )
 
 
-def name_skipped(source: str, numbers: Sequence[int], lacking: str) -> None:
+def name_skipped(source: str, numbers: Sequence[int], lacking: str, unit: str = "row") -> None:
     if numbers:
         named = ", ".join(map(str, numbers[:20])) + ", ..." * (len(numbers) > 20)
-        log.warning("%s: skipped %d without %s: row %s", source, len(numbers), lacking, named)
+        log.warning("%s: skipped %d without %s: %s %s", source, len(numbers), lacking, unit, named)
 
 
 def split(rows: Sequence[Example], test: Sequence[Example] | None, size: int | None) -> Splits:

@@ -165,7 +165,8 @@ def _workbook(reading: _Reading) -> Table:
     names = [name for name in book.sheet_names if _same(name, reading.sheet or name)]
     if not names:
         raise DataError(f"{reading.path} has only the sheets {_listed(book.sheet_names)}.")
-    grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    grids = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
     fitting = [
         name
         for name, grid in grids.items()

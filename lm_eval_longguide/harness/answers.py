@@ -1,45 +1,77 @@
-"""The test answers of a run: asked once where arms share a prompt, and checked as a whole."""
+"""The test rows of a run's tasks, answered together by our caller and not by the harness's loop."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 from lm_eval_longguide.errors import ModelError
 from lm_eval_longguide.harness.backend import Backend
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.learning.calls import ALL_EMPTY
+from lm_eval_longguide.harness.model import HarnessModel
+from lm_eval_longguide.model import Reply, Request
+from lm_eval_longguide.models.caller import Caller, generate_together
+from lm_eval_longguide.record import UNANSWERED
 
 
-class SharedAnswers:
-    """The harness sends a request `repeats` times, so one with no repeats costs nothing."""
+class Asking(NamedTuple):
+    """One task's test rows."""
 
-    def __init__(self, backend: Backend, tasks: Sequence[str], *, server_reached: bool) -> None:
-        self._backend = backend
-        self._server_reached = server_reached or not backend.is_api
-        self._first_asked: dict[str, Any] = {}
-        self._unheard = set(tasks)
-        self._heard_text = False
+    caller: Caller
+    model: HarnessModel
+    instances: Sequence[Any]
+    """This rank's."""
 
-    def share(self, instances: Sequence[Any]) -> None:
-        # The harness evens out the ranks' work by their number of requests, whatever the repeats.
-        if self._backend.world_size > 1:
-            return
-        for instance in instances:
-            key = fingerprint([instance.doc_id, instance.args])
-            first = self._first_asked.setdefault(key, instance)
-            if first is not instance and first.repeats <= 1:
-                instance.repeats, instance.resps = 0, first.resps
-        single = [instance for instance in instances if instance.repeats == 1]
-        if not self._server_reached and len(single) > 1:
-            self._ask_ahead(single[0])
 
-    def heard(self, task: str, *, any_text: bool) -> None:
-        self._unheard.discard(task)
-        self._heard_text |= any_text
-        if not self._unheard and not self._heard_text:
-            raise ModelError(ALL_EMPTY)
+class _Asked(NamedTuple):
+    row: int
+    task: str
+    request: Request
 
-    def _ask_ahead(self, instance: Any) -> None:
-        """With a wrong key, the harness would send every request before it gave up on one."""
-        with self._backend.clear_errors():
-            instance.resps.extend(self._backend.cached_lm.generate_until([instance]))
-        instance.repeats, self._server_reached = 0, True
+
+def answer_rows(
+    backend: Backend, tasks: Mapping[str, Asking], seeds: object
+) -> dict[str, dict[int, list[Reply]]]:
+    """By task and row, on every rank: a reply for each of the row's repeats."""
+    mine = [
+        _Asked(own.doc_id, name, task.model.request_for(own.args, [seeds, own.doc_id, repeat]))
+        for name, task in tasks.items()
+        for own in task.instances
+        for repeat in range(own.repeats)
+    ]
+    # One row's prompts go together, because servers reuse a prefix that they have just seen.
+    everyone = sorted(chain(*backend.from_all_ranks(mine)), key=lambda asked: asked.row)
+    callers = dict.fromkeys(task.caller for task in tasks.values())
+    work = {own: [a for a in everyone if tasks[a.task].caller is own] for own in callers}
+    replies = generate_together(
+        "Test rows", {own: [(a.task, a.request) for a in work[own]] for own in callers}
+    )
+    _refuse_silence(list(callers))
+    answers: dict[str, dict[int, list[Reply]]] = {name: {} for name in tasks}
+    for own in callers:
+        for asked, reply in zip(work[own], replies[own], strict=True):
+            answers[asked.task].setdefault(asked.row, []).append(reply)
+    return answers
+
+
+def count_answers(rows: Mapping[int, Sequence[Reply]]) -> dict[str, int]:
+    flaws = Counter(replies[0].flaw for replies in rows.values())
+    return {
+        "total": len(rows),
+        **{flaw: flaws[flaw] for flaw in ("null", "empty", "refused", "cut_off")},
+        UNANSWERED: sum(map(is_unanswered, rows.values())),
+    }
+
+
+def is_unanswered(repeats: Sequence[Reply]) -> bool:
+    return any(reply.missing for reply in repeats)
+
+
+def _refuse_silence(callers: Sequence[Caller]) -> None:
+    errors = []
+    for caller in callers:
+        try:
+            caller.refuse_silence()
+        except ModelError as error:
+            errors.append(error)
+    if len(errors) == len(callers):
+        raise errors[0]

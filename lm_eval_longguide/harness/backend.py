@@ -1,41 +1,31 @@
 """One of the harness's models, with what sets its kind apart from the others."""
 
-import asyncio
+import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from typing import Any
 
-import aiohttp
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM, CacheHook, CachingLM
 from lm_eval.models.api_models import TemplateAPI
 
-from lm_eval_longguide.errors import ModelError, RejectedError
+from lm_eval_longguide.errors import ModelError
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.endings import watch_endings
+from lm_eval_longguide.harness.api import Api
 from lm_eval_longguide.harness.identity import identify
-from lm_eval_longguide.harness.redaction import hide_keys_of
 from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.model import WAVES
+from lm_eval_longguide.model import USUAL_TRIES, Capacity
+from lm_eval_longguide.models.failures import error_of
 
-API_DEFAULT_WINDOW = 2047
-AUTOMATIC_CHUNK = 256
-
-_ADVICE = {
-    400: "A content filter may have stopped a prompt. If it was too long for the model, give the "
-    "window as max_length in --model_args.",
-    401: "Check the API key.",
-    403: "Check the API key and what it may use.",
-    404: "Check base_url and the model's name.",
-    429: "Lower num_concurrent or raise max_retries in --model_args.",
-}
+API_DEFAULT_WINDOW, API_DEFAULT_TRIES = 2047, 3
+AUTOMATIC_BATCH = 256
 
 
 class Backend:
     def __init__(self, evaluation: internals.Evaluation) -> None:
-        lm = self.cached_lm = evaluation.lm
+        lm = evaluation.lm
         # The harness's cache ignores which model answered, and would merge our draws.
         self.lm = lm.lm if isinstance(lm, CachingLM) else lm
         self.is_api = isinstance(self.lm, TemplateAPI)
@@ -44,13 +34,12 @@ class Backend:
         self.world_size: int = self.lm.world_size
         self.has_tokenizer = self._has_tokenizer()
         self.window = self._window(evaluation.model_args or {})
-        self.identity = identify(evaluation, self.lm, self.is_kind("HFLM", "VLLM", "SGLangLM"))
-        if self.is_api:
-            watch_endings(self.lm)
-            try:
-                hide_keys_of(self.lm)
-            except ValueError as error:  # The backend finds no key.
-                raise ModelError(str(error)) from None
+        self.identity = identify(
+            evaluation, self.lm, self.is_kind("HFLM", "VLLM", "SGLangLM"), self.is_api
+        )
+        self.capacity = self._capacity(evaluation.model_args or {})
+        connections, is_litellm = self.capacity.connections, self.is_kind("LiteLLMChatCompletion")
+        self.api = Api(self.lm, connections, is_litellm=is_litellm) if self.is_api else None
 
     def is_kind(self, *class_names: str) -> bool:
         """By name, since importing a backend's class may import torch or vLLM."""
@@ -68,40 +57,31 @@ class Backend:
             return bool(getattr(self.lm.tokenizer, "chat_template", None))
         return type(self.lm).apply_chat_template is not LM.apply_chat_template
 
-    @property
-    def chunk_size(self) -> int:
-        if self.is_api:
-            return WAVES * internals.requests_in_flight(self.lm)
-        batch = str(getattr(self.lm, "batch_size", 1))
-        return self.world_size * (WAVES * int(batch) if batch.isdigit() else AUTOMATIC_CHUNK)
-
     def count_tokens(self, text: str) -> int:
         return len(self.lm.tok_encode(text))
 
-    def temperature_used(self, gen_kwargs: dict[str, Any]) -> float | None:
-        if self.is_api:
-            return internals.api_temperature(self.lm, gen_kwargs)
-        return 0.0 if self.is_kind("GGUFLM") else float(gen_kwargs["temperature"])
-
-    def generate(self, calls: Sequence[tuple[Any, dict[str, Any]]], seed: int) -> list[str | None]:
-        """Divide the calls among the ranks, and give every rank all replies."""
-        mine = list(calls[self.rank :: self.world_size])
-        # Ranks that hold shards of one model must all take the same number of steps.
-        padding = [calls[0]] * (-(-len(calls) // self.world_size) - len(mine))
-        given = calls[0][1].get("seed")
-        # A seed in --gen_kwargs overrides the backend's, and would make three draws one.
-        extra = {"seed": (given or 0) + seed} if given is not None or self.is_kind("VLLM") else {}
+    def generate(
+        self, calls: Sequence[tuple[Any, dict[str, Any]]], seed: int, draws: Sequence[str]
+    ) -> list[str | None]:
+        """A local backend's batch, divided among the ranks. Every rank gets all replies."""
         instances = [
-            Instance("generate_until", {}, (prompt, deepcopy(gen_kwargs) | extra), 0)
-            for prompt, gen_kwargs in mine + padding
+            Instance("generate_until", {}, (prompt, self._seeded(gen_kwargs, seed, draw)), 0)
+            for (prompt, gen_kwargs), draw in zip(calls, draws, strict=True)
         ]
-        seeded = internals.api_seed(self.lm, seed) if self.is_api else _torch_seed(seed, calls)
-        with seeded, self._outside_cache(), self.clear_errors():
-            replies = self.lm.generate_until(instances)
-        if len(replies) != len(instances):
-            raise ModelError(
-                f"The backend gave {len(replies)} replies to {len(instances)} prompts."
-            )
+        mine = instances[self.rank :: self.world_size]
+        # Ranks that hold shards of one model must all take the same number of steps.
+        mine += [instances[0]] * (-(-len(calls) // self.world_size) - len(mine))
+        generate = self.lm.generate_until
+        has_bar = "disable_tqdm" in inspect.signature(generate).parameters
+        try:
+            with _torch_seed([seed, calls, *filter(None, draws)]), self._outside_cache():
+                replies = generate(mine, disable_tqdm=True) if has_bar else generate(mine)
+        except Exception as raised:  # Some backends call a server by their own means.
+            if error := error_of(raised):
+                raise error from None
+            raise
+        if len(replies) != len(mine):
+            raise ModelError(f"The backend gave {len(replies)} replies to {len(mine)} prompts.")
         shards = self.from_all_ranks(replies)
         return [shards[i % self.world_size][i // self.world_size] for i in range(len(calls))]
 
@@ -111,34 +91,32 @@ class Backend:
         gathered = [self.lm.gather_object(value, dst=rank) for rank in range(self.world_size)]
         return list(gathered[self.rank])
 
-    @contextmanager
-    def clear_errors(self) -> Iterator[None]:
-        """Name the cause of an API's failure, without its request, whose headers hold the key."""
-        try:
-            yield
-        except Exception as error:
-            status = _http_status(error)
-            if not self.is_api or not (status or _is_network_error(error)):
-                raise
-            problem = (
-                f"answered HTTP {status}" if status else f"gave no answer ({type(error).__name__})"
-            )
-            advice = _ADVICE.get(status or 0, "Check that it is up, base_url, and timeout.")
-            raise (RejectedError if status == 400 else ModelError)(
-                f"The model's server {problem}, also after the backend's retries. {advice}"
-            ) from None
+    def _seeded(self, gen_kwargs: dict[str, Any], seed: int, draw: str) -> dict[str, Any]:
+        """A seed in --gen_kwargs overrides the backend's, and would make three draws one."""
+        given = gen_kwargs.get("seed")
+        if given is None and self.is_kind("VLLM"):
+            given = int(draw[:7] or "0", 16)
+        return deepcopy(gen_kwargs) | ({} if given is None else {"seed": given + seed})
 
     @contextmanager
     def _outside_cache(self) -> Iterator[None]:
         # The inner model writes to the harness's cache through this hook.
         hook = getattr(self.lm, "cache_hook", None)
-        if self.lm is not self.cached_lm:
-            self.lm.set_cache_hook(CacheHook(None))
+        self.lm.set_cache_hook(CacheHook(None))
         try:
             yield
         finally:
-            if self.lm is not self.cached_lm:
-                self.lm.set_cache_hook(hook)
+            self.lm.set_cache_hook(hook)
+
+    def _capacity(self, model_args: Mapping[str, Any]) -> Capacity:
+        if self.is_api:
+            tries = self.lm.max_retries
+            stated = "max_retries" in model_args or tries != API_DEFAULT_TRIES
+            connections = internals.requests_in_flight(self.lm)
+            return Capacity(connections, tries=tries if stated else USUAL_TRIES)
+        batch = str(getattr(self.lm, "batch_size", 1))
+        size = int(batch) if batch.isdigit() else AUTOMATIC_BATCH
+        return Capacity(batch=self.world_size * size)
 
     def _has_tokenizer(self) -> bool:
         if self.is_api:
@@ -159,23 +137,11 @@ class Backend:
 
 
 @contextmanager
-def _torch_seed(seed: int, calls: object) -> Iterator[None]:
+def _torch_seed(chunk: object) -> Iterator[None]:
     """Samples depend on the chunk alone, and leave the test rows' random state as it was."""
     torch = sys.modules.get("torch")
     in_use = [torch.cuda.current_device()] if torch and torch.cuda.is_initialized() else []
     with torch.random.fork_rng(devices=in_use) if torch else nullcontext():
         if torch:
-            torch.manual_seed(int(fingerprint([seed, calls])[:8], 16))
+            torch.manual_seed(int(fingerprint(chunk)[:8], 16))
         yield
-
-
-def _http_status(error: Exception) -> int | None:
-    """As aiohttp, requests and litellm each give it."""
-    response = getattr(error, "response", None)
-    found = (getattr(error, "status", None), getattr(error, "status_code", None))
-    statuses = (*found, getattr(response, "status_code", None))
-    return next((status for status in statuses if isinstance(status, int)), None)
-
-
-def _is_network_error(error: Exception) -> bool:
-    return isinstance(error, OSError | asyncio.TimeoutError | aiohttp.ClientError)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.log import log
 from lm_eval_longguide.scoring.bertscore import DEFAULT_ENCODER, BertScorer
+from lm_eval_longguide.scoring.endpoint import Endpoint
 from lm_eval_longguide.scoring.judge import Judge, Judged
 from lm_eval_longguide.scoring.preference import WIN_RATE, win_rates
 from lm_eval_longguide.settings import Settings
@@ -20,12 +22,7 @@ class ExtraScorers:
             self.signatures["bertscore"] = self._bert.signature
         self._asked = settings.metrics
         if settings.judge_model:
-            # It imports openai, which would cost every other run a second.
-            from lm_eval_longguide.scoring.endpoint import Endpoint
-
-            endpoint = Endpoint(
-                settings.judge_model, settings.judge_url, reuse=bool(settings.reuse)
-            )
+            endpoint = Endpoint(settings.judge_model, settings.judge_url, reuse=settings.reuse)
             endpoint.check()
             self._judge = Judge(endpoint)
             self.signatures["judge"] = self._judge.signature
@@ -45,3 +42,7 @@ class ExtraScorers:
                 rates = win_rates(self._judge.endpoint, items)
                 scores = [own | {WIN_RATE: rate} for own, rate in zip(scores, rates, strict=True)]
         return scores
+
+    def report_cost(self) -> None:
+        if self._judge:
+            log.info("Judge. %s", self._judge.endpoint.caller.ledger.spent().in_words())

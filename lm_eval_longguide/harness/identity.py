@@ -28,7 +28,7 @@ _SOURCES = {
 }
 
 
-def identify(evaluation: Evaluation, lm: Any, loads_weights: bool) -> Identity:
+def identify(evaluation: Evaluation, lm: Any, loads_weights: bool, is_api: bool) -> Identity:
     arguments = dict(evaluation.model_args or _describe_live(lm))
     name = evaluation.backend or type(lm).__name__
     versions = _versions(arguments) if evaluation.backend and loads_weights else None
@@ -36,11 +36,23 @@ def identify(evaluation: Evaluation, lm: Any, loads_weights: bool) -> Identity:
     public = {k: str(arguments[k]) for k in _PUBLIC if isinstance(arguments.get(k), str | int)}
     if versions:
         public["weights"] = versions["pretrained"]
-    return Identity(
-        public={"backend": name, **public},
-        key=fingerprint([name, relevant, versions])[:24],
-        checked=versions is not None,
-    )
+    former_key = fingerprint([name, relevant, versions])[:24]
+    if is_api:  # The window shapes the prompts, which each reply's own key covers.
+        relevant.pop("max_length", None)
+    elif loads_weights and versions is None and (sample := _sample_of_weights(lm)):
+        relevant["weights"] = sample
+    key = fingerprint([name, relevant, versions])[:24]
+    return Identity({"backend": name, **public}, key, versions is not None, former_key)
+
+
+def _sample_of_weights(lm: Any) -> list[object]:
+    """A model in training changes a little at each step, too little for a few prompts to show."""
+    parameters: list[Any] = getattr(getattr(lm, "model", None), "parameters", list)()
+    # Every rank must come to the same key, and a rank may hold only a shard.
+    if lm.world_size > 1:
+        return []
+    flat = (own.detach().flatten() for own in parameters if type(own).__name__ == "Parameter")
+    return [own[:: max(1, len(own) // 16)].tolist() for own in flat if not own.is_meta]
 
 
 def _describe_live(lm: Any) -> dict[str, str]:

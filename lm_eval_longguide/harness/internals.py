@@ -2,8 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +35,10 @@ class Evaluation:
     """The `--model` name; None where the user passed a live object."""
     model_args: Mapping[str, Any] | None = None
     output_path: str | None = None
+    seeds: tuple[object, ...] = ()
+    write_out: bool = False
+    bound: bool = False
+    """The harness is not running this, so its user sends the test rows."""
 
 
 def _callers_in(module: str) -> dict[str, Mapping[str, Any]]:
@@ -47,6 +50,10 @@ def _callers_in(module: str) -> dict[str, Mapping[str, Any]]:
             frames.setdefault(frame.f_code.co_name, frame.f_locals)
         frame = frame.f_back
     return frames
+
+
+def is_run_by_command() -> bool:
+    return bool(_callers_in("lm_eval._cli.run"))
 
 
 def task_config(name: str) -> dict[str, Any]:
@@ -104,6 +111,8 @@ def current_evaluation() -> Evaluation | None:
         backend=backend,
         model_args=simple_parse_args_string(arguments) if isinstance(arguments, str) else arguments,
         output_path=getattr(outer.get("evaluation_tracker"), "output_path", None),
+        seeds=tuple(outer.get(f"{kind}random_seed") for kind in ("", "numpy_", "torch_")),
+        write_out=bool(inner["write_out"]),
     )
 
 
@@ -111,23 +120,31 @@ def requests_in_flight(api_lm: Any) -> int:
     return int(max(1, api_lm._concurrent) * api_lm._batch_size)
 
 
-@contextmanager
-def api_seed(api_lm: Any, offset: int) -> Iterator[None]:
-    """API backends send one seed with every call, which would make three draws one."""
-    usual = api_lm._seed
-    api_lm._seed = usual + offset
-    try:
-        yield
-    finally:
-        api_lm._seed = usual
+def api_payload(api_lm: Any, prompt: Any, gen_kwargs: dict[str, Any], seed: int) -> dict[str, Any]:
+    """What the backend would send, at a seed of ours: its own would make three draws one."""
+    if api_lm.tokenized_requests:
+        room = api_lm.max_length - gen_kwargs.get("max_gen_toks", api_lm._max_gen_toks)
+        (tokens,) = api_lm.tok_encode((prompt,), add_special_tokens=api_lm.add_bos_token)
+        prompt = tokens[-room:]
+    # Given a "5" in the name, as in gpt-3.5-turbo, OpenAI's backend samples and sends no stop.
+    nameless = copy(api_lm)
+    if type(api_lm)._create_payload.__qualname__.startswith("OpenAIChatCompletion"):
+        nameless.model = ""
+    payload: dict[str, Any] = nameless._create_payload(
+        api_lm.create_message([prompt]),
+        generate=True,
+        gen_kwargs=deepcopy(gen_kwargs),
+        seed=api_lm._seed + seed,
+        eos=api_lm.eos_string,
+    )
+    return payload | ({"model": api_lm.model} if payload.get("model") == "" else {})
 
 
-def api_temperature(api_lm: Any, gen_kwargs: dict[str, Any]) -> float | None:
-    """The temperature that the backend really sends: it overrides ours for some model names."""
-    messages = [{"role": "user", "content": ""}]
-    payload = api_lm._create_payload(messages, generate=True, gen_kwargs=deepcopy(gen_kwargs))
-    temperature: float | None = payload.get("temperature")
-    return temperature
+def api_for_one_try(api_lm: Any, seed: int) -> Any:
+    """For a backend with a way of sending of its own."""
+    own = copy(api_lm)
+    own._seed, own._concurrent, own.max_retries = api_lm._seed + seed, 1, 1
+    return own
 
 
 def set_instances(task: Any, instances: list[Any]) -> None:

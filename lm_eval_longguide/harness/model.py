@@ -1,17 +1,18 @@
 """A harness backend as our `Model`, framed and decoded as one task's test rows are."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.errors import SettingsError
 from lm_eval_longguide.harness.backend import Backend
-from lm_eval_longguide.harness.endings import Ended
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.learning.prompts import PLAIN_CUE
 from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Flaw, Prompt, Reply, Request, Speech, Turn, as_text, read_reply
+from lm_eval_longguide.model import Flaw, Prompt, Reply, Request, Speech, Turn, as_text
+from lm_eval_longguide.models.thinking import opens_thinking, read_reply
 from lm_eval_longguide.prompt import Layout, paragraphs
 from lm_eval_longguide.text import estimate_tokens
 
@@ -41,6 +42,16 @@ class Decoding:
     """How one starts. None for a wrapped task, whose stops are its own affair."""
 
 
+@dataclass(frozen=True)
+class Built(Request):
+    """A test row's request, as its task has put it together."""
+
+    gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    is_text: bool = False
+    draw: str = ""
+    """Tells apart the samples of one prompt."""
+
+
 def greedy(cap: int) -> dict[str, Any]:
     return {"until": [IDLE_STOP], "max_gen_toks": cap, "temperature": 0}
 
@@ -54,6 +65,7 @@ class HarnessModel:
         if backend.is_chat_api and chat.template is None:
             raise SettingsError("A chat API takes messages, not text: add --apply_chat_template.")
         self.backend, self.chat, self.identity = backend, chat, backend.identity
+        self.capacity = backend.capacity
         self.answer_kwargs = _answer_kwargs(decoding.given)
         self._unusual = _unusual(self.answer_kwargs)
         if decoding.next_example is not None:
@@ -71,23 +83,17 @@ class HarnessModel:
             multiturn=chat.multiturn,
             max_tokens=cap,
         )
-        self._opens_thinking = str(self.render((Turn("user", "?"),))).rstrip().endswith("<think>")
-
-    @property
-    def chunk_size(self) -> int:
-        return self.backend.chunk_size
+        self._opens_thinking = opens_thinking(str(self.render((Turn("user", "?"),))))
 
     @property
     def decoding(self) -> dict[str, Any]:
-        temperature = self.backend.temperature_used(self.answer_kwargs)
-        cap = None if self.backend.is_kind("GGUFLM") else self.answer_kwargs["max_gen_toks"]
+        temperature, cap = self.answer_kwargs["temperature"], self.answer_kwargs["max_gen_toks"]
+        if self.backend.is_kind("GGUFLM"):
+            temperature, cap = 0.0, None
         is_greedy = temperature == 0 and self.answer_kwargs.get("num_beams", 1) == 1
         return {"greedy": is_greedy, "temperature": temperature, "max_tokens": cap, **self._unusual}
 
     def warn_if_not_as_asked(self) -> None:
-        used = self.decoding["temperature"]
-        if used != self.answer_kwargs["temperature"]:
-            log.warning("This backend overrides our decoding: it samples at temperature %s.", used)
         if self.backend.is_kind("GGUFLM"):
             log.warning("gguf ignores the temperature and the token cap: the three draws are one.")
 
@@ -98,22 +104,35 @@ class HarnessModel:
             return as_text(turns)
         return self.chat.template([turn._asdict() for turn in turns], add_generation_prompt=True)
 
-    def generate(self, requests: Sequence[Request]) -> list[Reply]:
-        calls = [self._call(request) for request in requests]
-        raw = self.backend.generate(calls, requests[0].seed)
-        return [self.read(text, call[1]) for text, call in zip(raw, calls, strict=True)]
+    def request_for(self, arguments: tuple[Any, Mapping[str, Any]], draw: object) -> Built:
+        """From the arguments of one of the harness's instances."""
+        prompt, gen_kwargs = arguments
+        if is_text := isinstance(prompt, str):
+            turns: Prompt = (Turn("user", prompt),)
+        else:
+            messages = prompt if isinstance(prompt, list) else json.loads(prompt.prompt)
+            turns = tuple(Turn(message["role"], message["content"]) for message in messages)
+        sample = fingerprint(draw) if self.answer_kwargs["do_sample"] else ""
+        return Built(turns, gen_kwargs=gen_kwargs, is_text=is_text, draw=sample)
+
+    def send(self, requests: Sequence[Request]) -> list[Reply]:
+        calls, seed = [self._call(request) for request in requests], requests[0].seed
+        if api := self.backend.api:
+            ((prompt, gen_kwargs),) = calls
+            given = {} if gen_kwargs.get("seed") is None else {"seed": gen_kwargs["seed"] + seed}
+            return [api.send(prompt, gen_kwargs | given, seed, thinking=self._opens_thinking)]
+        texts = self.backend.generate(calls, seed, [_draw(request) for request in requests])
+        return [self.read(text, call[1]) for text, call in zip(texts, calls, strict=True)]
 
     def read(self, raw: str | None, gen_kwargs: Mapping[str, Any]) -> Reply:
-        if isinstance(raw, Ended):
-            text, flaw = None if raw.null else str(raw), raw.flaw
-        else:
-            text, flaw = raw, self._flaw_by_length(raw, gen_kwargs["max_gen_toks"])
-        if self._opens_thinking and flaw == "cut_off" and "</think>" not in (text or ""):
-            return Reply("", flaw)
-        return read_reply(text, flaw)
+        """A local backend's reply."""
+        cap = gen_kwargs.get("max_gen_toks", self.answer_kwargs["max_gen_toks"])
+        # It takes out thinking that has ended, so a text that fills the cap is all thinking.
+        thinks = self._opens_thinking or bool(getattr(self.backend.lm, "think_end_token", None))
+        return read_reply(raw, self._flaw_by_length(raw, cap), opened=thinks)
 
     def key(self, request: Request) -> str:
-        return fingerprint([*self._call(request), request.seed])
+        return fingerprint([*self._call(request), request.seed, *filter(None, [_draw(request)])])
 
     def room(self, max_tokens: int | None) -> int | None:
         window = self.backend.window
@@ -133,6 +152,11 @@ class HarnessModel:
 
     def _call(self, request: Request) -> tuple[Any, dict[str, Any]]:
         prompt = request.prompt
+        if isinstance(request, Built):
+            messages = [turn._asdict() for turn in prompt]
+            template = self.backend.lm.apply_chat_template
+            built = prompt[0].content if request.is_text else template(messages)
+            return built, dict(request.gen_kwargs)
         if request.max_tokens is not None and self.chat.template is None:
             prompt = (Turn("user", paragraphs(as_text(prompt), PLAIN_CUE)),)
         return self.render(prompt), self._kwargs(request.max_tokens, request.temperature)
@@ -157,6 +181,10 @@ class HarnessModel:
         if text and self.backend.has_tokenizer and self.backend.count_tokens(text) >= cap - 1:
             return "cut_off"
         return None
+
+
+def _draw(request: Request) -> str:
+    return request.draw if isinstance(request, Built) else ""
 
 
 def _answer_kwargs(given: Mapping[str, Any]) -> dict[str, Any]:

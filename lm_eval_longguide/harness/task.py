@@ -10,18 +10,19 @@ from lm_eval.api.instance import Instance
 
 from lm_eval_longguide.errors import SettingsError
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
+from lm_eval_longguide.harness.guided import GuidedTask, public_metadata, spare_tracebacks
 from lm_eval_longguide.harness.metrics import Metrics
 from lm_eval_longguide.harness.model import Decoding, greedy, next_example
 from lm_eval_longguide.harness.spec import read_spec
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.log import log, tally
 from lm_eval_longguide.prompt import count_cuts
-from lm_eval_longguide.record import Window
+from lm_eval_longguide.record import UNANSWERED, Window
 
 
 class LongGuideTask(GuidedTask):
     def __init__(self, config: Mapping[str, Any]) -> None:
+        spare_tracebacks()
         spec = read_spec(config)
         self.set, self.method, self.course = spec.set, spec.method, spec.course
         grouped = any(row.group for row in self.course.test)
@@ -76,7 +77,6 @@ class LongGuideTask(GuidedTask):
             for doc_id, doc in mine
         ]
         internals.set_instances(self, instances)
-        self.run.answers.share(instances)
         cut = count_cuts(fitted)
         # Before the chat template, since some templates write in the date.
         bare = [model.speech.turns(row.prompt()) for row in fitted]
@@ -90,32 +90,39 @@ class LongGuideTask(GuidedTask):
         )
         if any(cut.values()):
             log.warning("%s: to fit the context window, %s", self.task_name, tally(cut))
+        self.submit()
 
-    def apply_filters(self) -> None:
-        """Score answers without their thinking, and count the odd ones."""
-        replies = [self.model.read(asked.resps[0], asked.args[1]) for asked in self.instances]
-        for instance, reply in zip(self.instances, replies, strict=True):
-            instance.filtered_resps["none"] = reply.text
-        self.count_answers(replies)
+    def score_in_batches(self, instances: Sequence[Any]) -> None:
+        self._answered = {instance.doc["row"] for instance in instances}
         if scorers := self.run.scorers.get(self.task_name):
-            numbers = [instance.doc["row"] for instance in self.instances]
-            rows, texts = [self.course.test[n] for n in numbers], [reply.text for reply in replies]
+            numbers = [instance.doc["row"] for instance in instances]
+            texts = [self.replies[instance.doc_id][0].text for instance in instances]
+            rows = [self.course.test[number] for number in numbers]
             scores = scorers.score(self.course.layout.instruction, rows, texts)
             if unread := sum(None in own.values() for own in scores):
                 log.warning("%s: %d of the judge's verdicts are unread", self.task_name, unread)
             self._extra_scores = dict(zip(numbers, scores, strict=True))
 
+    def apply_filters(self) -> None:
+        """Answers are scored without their thinking."""
+        self.collect()
+        for instance in self.instances:
+            instance.filtered_resps["none"] = self.replies[instance.doc_id][0].text
+
     def process_results(self, doc: Mapping[str, Any], results: Sequence[str]) -> dict[str, Any]:
+        if doc["row"] not in self._answered:
+            return {UNANSWERED: 1}
         if self.predicts_only:
             return {"bypass": 0}
         extra, group = self._extra_scores.get(doc["row"], {}), doc["group"] or doc["row"]
-        return self._metrics.for_row(results[0], doc["references"], extra, group)
+        return self._metrics.for_row(results[0], doc["references"], extra, group) | {UNANSWERED: 0}
 
     def aggregation(self) -> dict[str, Callable[..., Any]]:
-        return dict(super().aggregation()) if self.predicts_only else self._metrics.aggregation()
+        own = super().aggregation() if self.predicts_only else self._metrics.aggregation()
+        return {**own, UNANSWERED: sum}
 
     def higher_is_better(self) -> dict[str, bool | None]:
-        return self._metrics.higher_is_better()
+        return self._metrics.higher_is_better() | {UNANSWERED: False}
 
     def _harness_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
         for key in ("filter_list", "repeats", "metric_list", "description", "doc_to_text"):

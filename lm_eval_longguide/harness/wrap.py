@@ -1,13 +1,14 @@
 """`longguide_wrap`: another task of the harness, with a guideline in its prompts."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from lm_eval.api.instance import Instance
+from lm_eval.api.task import ConfigurableTask
 from pydantic import TypeAdapter
 
 from lm_eval_longguide.data.columns import references_of
@@ -16,14 +17,15 @@ from lm_eval_longguide.data.own import MOST_POOL, set_name
 from lm_eval_longguide.errors import SettingsError
 from lm_eval_longguide.guidelines import Method
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
+from lm_eval_longguide.harness.answers import is_unanswered
+from lm_eval_longguide.harness.guided import GuidedTask, public_metadata, spare_tracebacks
 from lm_eval_longguide.harness.model import Decoding
 from lm_eval_longguide.harness.spec import layout_for, load_for, task_settings
 from lm_eval_longguide.hashing import fingerprint
 from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.log import log
 from lm_eval_longguide.prompt import NO_GUIDE, Guide, Layout
-from lm_eval_longguide.record import Window
+from lm_eval_longguide.record import UNANSWERED, Window
 from lm_eval_longguide.scoring.goal import Goal, goal_for
 from lm_eval_longguide.settings import Settings
 
@@ -37,11 +39,16 @@ _NOT_WRAPPED = {
 }
 
 
+class _NoAnswer(str):
+    """Stands for a refused row, and is logged as an empty text."""
+
+
 class WrapTask(GuidedTask):
     _guide: Guide | None = None
     _query: object = None
 
     def __init__(self, config: Mapping[str, Any]) -> None:
+        spare_tracebacks()
         settings = task_settings(config)
         self._base = _base_name(settings)
         self.method = TypeAdapter(Method).validate_python(config["longguide_method"])
@@ -79,6 +86,9 @@ class WrapTask(GuidedTask):
             loaded=loaded,
         )
 
+    def unguided_rows(self) -> Sequence[Example]:
+        return ()  # The harness builds this task's test prompts.
+
     def decoding(self) -> Decoding:
         given = {"max_gen_toks": HARNESS_CAP, **self.config.generation_kwargs}
         return Decoding(given, HARNESS_CAP, next_example=None)
@@ -89,7 +99,6 @@ class WrapTask(GuidedTask):
         # That cache's key omits the prompt, so it would replay an earlier guideline.
         super().build_all_requests(**options | {"cache_requests": False})
         self._guide = None
-        self.run.answers.share(self.instances)
         docs = self.doc_iterator(limit=options.get("limit"), samples=options.get("samples"))
         rows = [self._example(doc) for _, doc in docs]
         self.start_record(
@@ -101,6 +110,7 @@ class WrapTask(GuidedTask):
             inputs_sha256=fingerprint([rows, self.lesson.shots_asked, self._demo_seed]),
             window=Window(),
         )
+        self.submit()
 
     def fewshot_context(self, doc: Mapping[str, Any], **options: Any) -> Any:
         self._query = doc
@@ -116,18 +126,27 @@ class WrapTask(GuidedTask):
         return layout.query(row, layout.orders(row, self._guide) if asks else self._for_demo(row))
 
     def apply_filters(self) -> None:
-        kwargs = self.model.answer_kwargs
-        replies = [
-            [self.model.read(raw, kwargs) for raw in asked.resps] for asked in self.instances
-        ]
-        self.count_answers([read[0] for read in replies])
-        for asked, read in zip(self.instances, replies, strict=True):
+        self.collect()
+        for asked in self.instances:
             # Only thinking is taken out. Edge whitespace is for the task's own filters to judge.
             asked.resps = [
-                raw if raw and raw.strip() == reply.text else reply.text
-                for raw, reply in zip(asked.resps, read, strict=True)
+                reply.raw if reply.raw and reply.raw.strip() == reply.text else reply.text
+                for reply in self.replies[asked.doc_id]
             ]
         super().apply_filters()
+        for asked in (own for own in self.instances if is_unanswered(self.replies[own.doc_id])):
+            asked.filtered_resps = dict.fromkeys(asked.filtered_resps, _NoAnswer())
+
+    def process_results(self, doc: Mapping[str, Any], results: Sequence[Any]) -> dict[str, Any]:
+        if isinstance(results[0], _NoAnswer):
+            return {UNANSWERED: 1}
+        return {**super().process_results(doc, results), UNANSWERED: 0}
+
+    def aggregation(self) -> dict[str, Any]:
+        return {**super().aggregation(), UNANSWERED: sum}
+
+    def higher_is_better(self) -> dict[str, Any]:
+        return {**super().higher_is_better(), UNANSWERED: False}
 
     def _for_demo(self, row: Example) -> str:
         return (self._guide or NO_GUIDE).for_demo(row) if row.references else ""
@@ -159,7 +178,8 @@ class WrapTask(GuidedTask):
 
     def _own_scores(self, answer: str, row: Example) -> dict[str, Any]:
         asked = Instance("generate_until", self._docs[row], ("", {}), 0, resps=[answer])
-        return dict(self._scorer.process_results(asked.doc, [internals.filtered(self, asked)]))
+        filtered = internals.filtered(self, asked)
+        return dict(ConfigurableTask.process_results(self._scorer, asked.doc, [filtered]))
 
 
 def _base_name(settings: Settings) -> str:

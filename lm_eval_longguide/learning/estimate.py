@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.learning import mg, prompts
-from lm_eval_longguide.learning.calls import CHARACTERS_PER_TOKEN
 from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.study import MOST_PROMPT_TOKENS
 from lm_eval_longguide.model import as_text
+from lm_eval_longguide.models.cost import CHARACTERS_PER_TOKEN
 
 # What cannot be known before the model has answered, in characters.
 _USUAL_METRICS = [Metric(name=name, definition="." * 90) for name in prompts.METRIC_POOL[:7]]

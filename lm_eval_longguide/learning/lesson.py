@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 from lm_eval_longguide.data.examples import (
     Demonstrations,
@@ -20,30 +19,27 @@ from lm_eval_longguide.errors import (
 )
 from lm_eval_longguide.guidelines import Framing, Guideline, Method
 from lm_eval_longguide.learning import methods as learning
-from lm_eval_longguide.learning.calls import Budget, Caller
 from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.learning.notices import report_learning, report_loading
 from lm_eval_longguide.learning.provenance import provenance
 from lm_eval_longguide.learning.study import Study
 from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Model
+from lm_eval_longguide.model import Model, Request
+from lm_eval_longguide.models.caller import Caller
+from lm_eval_longguide.models.cost import Budget
+from lm_eval_longguide.models.progress import Progress
+from lm_eval_longguide.models.store import Ranks, Store
 from lm_eval_longguide.prompt import Fitter
 from lm_eval_longguide.store.files import save_guideline
 from lm_eval_longguide.store.home import fresh_name, store_home
-from lm_eval_longguide.store.journal import Journal, read_journals
-
-
-class Ranks(Protocol):
-    """The processes that share one model's calls."""
-
-    rank: int
-
-    def from_all_ranks[Value](self, value: Value) -> list[Value]: ...
 
 
 class Lesson:
     guideline: Guideline
     caller: Caller
+    store: Store
+    to_pay: int
+    """The planned calls that the store cannot answer."""
 
     def __init__(
         self,
@@ -70,8 +66,7 @@ class Lesson:
         self.rows = self.demos.usual if from_demos else drawn
         # No other row may reach learning then, so the demonstrations serve each other.
         self.own_demos = Demonstrations(self.rows, shots, "") if from_demos else self.demos
-        self._replies = store_home() / "replies" / model.identity.key / self.name
-        self._journal = Journal(None, {})
+        self._rehearsed: dict[str, Request] = {}
         self._report_shortfalls()
 
     @property
@@ -83,17 +78,6 @@ class Lesson:
     @property
     def planned_calls(self) -> int:
         return sum(self.plan.values())
-
-    @property
-    def reuses(self) -> bool:
-        asked = self.course.settings.reuse
-        return self.model.identity.checked if asked is None else asked
-
-    @property
-    def passes_over_replies(self) -> bool:
-        """Whether the store has some that the user could ask for, and has not declined."""
-        undecided = self.course.settings.reuse is None and not self.reuses
-        return undecided and self.planned_calls > 0 and any(self._replies.glob("*.jsonl"))
 
     def fitter(self, guideline: Guideline | None) -> Fitter:
         guides = list(guideline.guides.values()) if guideline else []
@@ -117,26 +101,31 @@ class Lesson:
             )
         self.fitter(course.loaded).check([*self.rows, *course.test])
 
-    def open_journal(self) -> int:
-        """Returns the planned calls that the store cannot answer."""
-        if not self.planned_calls:
-            return 0
-        # Every rank must skip the same calls, so all go by the first rank's store.
-        known = read_journals(self._replies) if self.reuses and self._writes else {}
-        known = self._ranks.from_all_ranks(known)[0] if self._ranks else known
-        self._journal = Journal(self._replies if self._writes else None, known)
-        if not known:
-            return self.planned_calls
+    def open_store(self) -> None:
+        def folder_of(key: str) -> Path:
+            return store_home() / "replies" / key / self.name
+
+        identity, reuse = self.model.identity, self.course.settings.reuse
+        self.store = Store.open(folder_of, identity, reuse, self._ranks)
+        self.to_pay = self.planned_calls
+        stored = self.store.preview()
+        if not (self.to_pay and stored.known):
+            return
         # A rehearsal with no budget stops at the first reply that the store lacks.
-        caller = Caller(self.name, self.model, Journal(None, known), Budget(0, 0))
+        caller = Caller(self.model, stored, Budget(0, 0))
+        self._rehearsed = caller.requests
         with suppress(BudgetError, GuidelineError):
             self.work(self._study(caller))
             if not caller.oddities["second_tries_over_budget"]:
-                return 0
-        return max(0, self.planned_calls - caller.planned_reused)
+                self.to_pay = 0
+                return
+        self.to_pay = max(0, self.to_pay - len(caller.requests) + caller.second_tries_stored)
 
-    def check_store(self) -> None:
-        self._journal.check_writable()
+    def check_store(self, budget: Budget) -> None:
+        if self.to_pay:
+            self.store.check_writable()
+        self.caller = Caller(self.model, self.store, budget)
+        self.caller.check_store(self._rehearsed)
 
     def work(self, study: Study) -> Guideline:
         """All that makes calls. It must make the same ones whenever it gets the same replies."""
@@ -145,14 +134,14 @@ class Lesson:
             return learning.reselect(study, loaded, self.methods)
         return learning.learn(study, self.name, self.methods)
 
-    def learn(self, budget: Budget, folder: Path) -> None:
-        self.caller = Caller(self.name, self.model, self._journal, budget)
+    def learn(self, folder: Path) -> None:
         if self.course.loaded and not self.planned_calls:
             self.guideline = self.course.loaded
             report_loading(self.guideline, self.file, self.model, self.methods)
             return
         study = self._study(self.caller)
-        learned = self.work(study)
+        with Progress(f"Learning {self.name}", self.to_pay) as self.caller.progress:
+            learned = self.work(study)
         learned = learned.changed(
             columns=self.course.columns or learned.columns,
             framing=Framing(demonstrations=tuple(self.demos.usual), **vars(self.model.speech)),

@@ -9,7 +9,7 @@ from statistics import fmean, median
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Metric
 from lm_eval_longguide.learning import prompts
-from lm_eval_longguide.learning.calls import Question
+from lm_eval_longguide.learning.questions import Question, ask
 from lm_eval_longguide.learning.study import MOST_PROMPT_TOKENS, Study
 from lm_eval_longguide.model import Request
 from lm_eval_longguide.replies import TOP, read_lines, read_scores, read_selection
@@ -49,7 +49,7 @@ def select_metrics(study: Study) -> list[str]:
 
     batches = [rng.sample(study.rows, min(BATCH, len(study.rows))) for _ in range(ROUNDS)]
     read = partial(read_selection, pool=pool)
-    rounds = study.caller.ask("select", [question(batch) for batch in batches], read)
+    rounds = ask(study.caller, "select", [question(batch) for batch in batches], read)
     return sorted({name for readings in rounds for names in readings for name in names})
 
 
@@ -114,7 +114,9 @@ def _rate_references(study: Study, metrics: Sequence[Metric]) -> dict[str, list[
         for row in study.rows
     ]
     read = partial(read_scores, names=names)
-    answers = study.caller.ask("score", questions, read, lambda found: 2 * len(found) >= len(names))
+    answers = ask(
+        study.caller, "score", questions, read, lambda found: 2 * len(found) >= len(names)
+    )
     draws = [_merged(readings) for readings in answers]
     rows = [draws[index :: len(study.rows)] for index in range(len(study.rows))]
     return {
@@ -138,7 +140,7 @@ def _ask_for_lines(
         lines = read_lines(reply, names).items()
         return {name: line for name, line in lines if line not in f"{usual}\n{simpler}"}
 
-    (readings,) = study.caller.ask(step, [question], read, lambda found: len(found) == len(names))
+    (readings,) = ask(study.caller, step, [question], read, lambda found: len(found) == len(names))
     return _merged(readings)
 
 

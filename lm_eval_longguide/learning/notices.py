@@ -33,6 +33,8 @@ def report_learning(study: Study, guideline: Guideline, methods: Collection[Meth
         )
     if "paper" in methods:
         scores = ", ".join(f"{arm} {s:.2f}" for arm, s in evidence.training_scores.items())
+        if left_out := evidence.training_rows_unanswered:
+            scores += f"; less {left_out} rows without an answer"
         log.info("%s: selected %s (training %s: %s)", name, guideline.selected, goal, scores)
     if "plus" in methods:
         log.info("%s: plus chose %s", name, winner(evidence.race))

@@ -10,7 +10,7 @@ from lm_eval_longguide.guidelines import Guideline, Method, as_typed
 from lm_eval_longguide.learning.course import Course
 from lm_eval_longguide.learning.lesson import Lesson
 from lm_eval_longguide.learning.methods import STEPS
-from lm_eval_longguide.learning.plan import learn_all, make_budget
+from lm_eval_longguide.learning.plan import learn_all, prepare_all
 from lm_eval_longguide.learning.verdict import TestedLesson
 from lm_eval_longguide.model import Model
 from lm_eval_longguide.prompt import Layout
@@ -72,5 +72,6 @@ def own_lesson(course: Course, model: Model, method: Method, shots: int) -> Less
 
 
 def learn_one(lesson: Lesson) -> Guideline:
-    learn_all([lesson], make_budget([lesson]))
+    prepare_all([lesson])
+    learn_all([lesson])
     return lesson.guideline

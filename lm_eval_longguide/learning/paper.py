@@ -57,7 +57,7 @@ def _why_no_mg(study: Study, guideline: Guideline) -> str | None:
             return "the one that the model wrote leaves no room for an input in the context window"
         return None
     metrics = guideline.evidence.metrics
-    if not study.caller.asked:
+    if not study.caller.requests:
         return "the learning prompts do not fit the context window"
     if not metrics:
         reason = "no reply in step 1 named metrics of the pool"

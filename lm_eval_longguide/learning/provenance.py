@@ -17,7 +17,7 @@ def provenance(
     course: Course, study: Study, learned: Guideline, methods: Collection[Method], set_aside: int
 ) -> Provenance:
     """Work on a loaded guideline adds to what that one says of itself."""
-    spent, model = study.caller.by_step(), study.caller.model
+    spent, model = study.caller.ledger.by_step(), study.caller.model
     earlier = course.loaded.provenance if course.loaded else Provenance(model=model.identity.public)
     marks = {*earlier.train_marks.split(), *map(input_mark, [*study.rows, *study.shown])}
     tested = course.test if "verdict" in spent else ()
@@ -30,7 +30,7 @@ def provenance(
         package_version=version("lm_eval_longguide"),
         model=earlier.model,
         reworked_by=model.identity.public if course.loaded else {},
-        decoding=model.decoding,
+        decoding=study.caller.decoding,
         seed=course.settings.seed,
         methods=tuple(sorted(methods)) or earlier.methods,
         selected_by=course.goal.name,
@@ -41,8 +41,11 @@ def provenance(
         train_marks=" ".join(sorted(marks)),
         test_marks=earlier.test_marks or " ".join(sorted(map(input_mark, tested))),
         rows_set_aside=set_aside,
-        calls=earlier.calls | {step: own.calls for step, own in spent.items()},
-        tokens=earlier.tokens | {step: own.tokens for step, own in spent.items()},
+        calls=earlier.calls | {step: own.paid for step, own in spent.items()},
+        tokens=earlier.tokens | {s: own.tokens_in + own.tokens_out for s, own in spent.items()},
+        tokens_out=earlier.tokens_out | {step: own.tokens_out for step, own in spent.items()},
+        tokens_estimated=any(own.estimated for own in spent.values())
+        or bool(earlier.tokens and earlier.tokens_estimated),
         replies=dict(sorted((+study.caller.oddities).items())),
     )
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.evidence import Runner
-from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.learning.study import Study, on_common_rows
 from lm_eval_longguide.prompt import Guide
 
 ROWS_IN_ROUND = 8
@@ -29,10 +29,12 @@ def race(
     alive, done = list(guides), 0
     leader = max(alive, key=lambda name: (head_starts or {}).get(name, 0))
     while len(alive) > 1 and (batch := rows[done : done + min(ROWS_IN_ROUND, calls // len(alive))]):
-        fresh = study.scores(step, [guides[name] for name in alive], batch)
+        fresh = on_common_rows(study.scores(step, [guides[name] for name in alive], batch))
         for name, own in zip(alive, fresh, strict=True):
             scores[name] += own
         calls, done = calls - len(alive) * len(batch), done + len(batch)
+        if not fresh[0]:
+            continue
         standing = standings({name: scores[name] for name in alive}, head_starts or {})
         leader = max(alive, key=standing.__getitem__)
         alive = [name for name in alive if standing[leader] - standing[name] < DROP_AT]

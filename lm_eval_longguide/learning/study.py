@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lm_eval_longguide.data.examples import Demonstrations, Example
-from lm_eval_longguide.learning.calls import Caller
 from lm_eval_longguide.model import Reply, Request, Turn
+from lm_eval_longguide.models.caller import Caller
 from lm_eval_longguide.prompt import FEWEST_INPUT_PIECES, Fitter, Guide, Layout, count_cuts, largest
 from lm_eval_longguide.scoring.goal import Goal
 from lm_eval_longguide.settings import Settings
@@ -40,9 +40,13 @@ class Study:
 
     def scores(
         self, step: str, guides: Sequence[Guide], rows: Sequence[Example]
-    ) -> list[list[float]]:
+    ) -> list[list[float | None]]:
+        """None where the model gave no answer."""
         return [
-            [self.goal.score(reply.text, row) for reply, row in zip(replies, rows, strict=True)]
+            [
+                None if reply.missing else self.goal.score(reply.text, row)
+                for reply, row in zip(replies, rows, strict=True)
+            ]
             for replies in self.answers(step, guides, rows)
         ]
 
@@ -67,3 +71,9 @@ class Study:
             return None
         prompt = (Turn("user", write(size)),)
         return Request(prompt, max_tokens, temperature, self.settings.seed + draw)
+
+
+def on_common_rows(scores: Sequence[Sequence[float | None]]) -> list[list[float]]:
+    """Arms can be compared only on the rows that all of them answered."""
+    common = [row for row in zip(*scores, strict=True) if None not in row]
+    return [[row[arm] for row in common] for arm in range(len(scores))]

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.errors import ModelError
 from lm_eval_longguide.evidence import Verdict
 from lm_eval_longguide.guidelines import Guideline
 from lm_eval_longguide.learning.lesson import Lesson
-from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.learning.study import Study, on_common_rows
 from lm_eval_longguide.prompt import NO_GUIDE, Guide
 
 
@@ -35,16 +36,21 @@ class TestedLesson(Lesson):
 def compare(
     study: Study, step: str, before: Guide, after: Guide, rows: Sequence[Example]
 ) -> Verdict:
-    old, new = study.scores(step, [before, after], rows)
+    both = study.scores(step, [before, after], rows)
     study.caller.refuse_silence()
 
     from lm_eval_longguide.scoring.paired import paired_interval  # SciPy is slow to import.
 
-    gain = paired_interval(new, old, [row.family for row in rows])
+    gain = paired_interval(both[1], both[0], [row.family for row in rows])
+    if gain is None:
+        raise ModelError(f"No row of the {step} has an answer in both arms.")
+    old, new = on_common_rows(both)
     return Verdict(
         score=study.goal.name,
-        rows=len(rows),
+        rows=len(old),
         before=fmean(old),
         after=fmean(new),
-        margin=gain.margin if gain else None,
+        margin=gain.margin,
+        unanswered=len(rows) - len(old),
+        one_sided=sum(pair.count(None) == 1 for pair in zip(*both, strict=True)),
     )

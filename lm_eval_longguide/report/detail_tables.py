@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from lm_eval_longguide.log import tally
+from lm_eval_longguide.record import UNANSWERED
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.gains import Gain
 from lm_eval_longguide.report.judged import Rated
@@ -22,7 +23,8 @@ def gain_table(board: str, gains: Mapping[Entry, Gain]) -> Table:
     seeded = any(len(entry.runs) > 1 for entry in gains)
     rows = []
     for entry, gain in gains.items():
-        cells: dict[str, Cell] = {"Score": number(entry.score.mean), "Gain": signed(gain.over_rows)}
+        score = Number(Estimate(entry.score.mean), unanswered=entry.unanswered)
+        cells: dict[str, Cell] = {"Score": score, "Gain": signed(gain.over_rows)}
         if seeded:
             cells |= {"Seeds": number(len(entry.runs), 0), "Over seeds": signed(gain.over_seeds)}
         rows.append((entry, cells | {"Verdict": gain.verdict}))
@@ -86,7 +88,9 @@ def run_table(board: str, entries: Sequence[Entry]) -> Table:
     rows = []
     for entry in entries:
         records = [run.record for run in entry.runs]
-        kinds = sorted({kind for record in records for kind in record.answers} - {"total"})
+        kinds = sorted(
+            {kind for record in records for kind in record.answers} - {"total", UNANSWERED}
+        )
         odd = {kind: sum(record.answers.get(kind, 0) for record in records) for kind in kinds}
         odd["unscored"] = sum(run.unscored for run in entry.runs)
         cut = {
@@ -95,7 +99,7 @@ def run_table(board: str, entries: Sequence[Entry]) -> Table:
         }
         cells: dict[str, Cell] = {
             "Arm": ", ".join(dict.fromkeys(record.selected for record in records)),
-            "Score": Number(entry.score),
+            "Score": Number(entry.score, unanswered=entry.unanswered),
             "Stderr": number(entry.runs[0].stderr) if len(records) == 1 else None,
             "Learning calls": number(sum(record.calls for record in records), 0),
             "Reused": number(sum(record.calls_reused for record in records), 0),

@@ -38,6 +38,10 @@ class Entry:
         return mean_interval([run.score for run in self.runs])
 
     @property
+    def unanswered(self) -> int:
+        return sum(run.unanswered for run in self.runs)
+
+    @property
     def logged(self) -> list[tuple[Run, Samples]]:
         return [(run, run.samples) for run in self.runs if run.samples]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lm_eval_longguide.evidence import MOST_ONE_SIDED
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
 from lm_eval_longguide.report.runs import BASELINE, Run, Samples
@@ -62,13 +63,21 @@ def _gain(entry: Entry, candidates: Sequence[Run]) -> Gain:
     logged = [(run.samples, base.samples) for run, base in pairs if run.samples and base.samples]
     if len(logged) < len(pairs):
         why = "for a wrapped task" if entry.runs[0].record.wraps else "without --log_samples"
+        if unanswered := sum(run.unanswered + base.unanswered for run, base in pairs):
+            share += f" ({unanswered} rows unanswered, so the two means are of other rows)"
         return Gain(f"no interval {why}{share}", Estimate(of_means.mean), over_seeds)
     over_rows = _over_rows(logged)
     if over_rows is None:
         return Gain("no gain to give: no row is scored in both arms")
     clear = over_rows.excludes_zero and (over_seeds is None or over_seeds.excludes_zero)
+    rows = [pair for mine, base in logged for pair in zip(mine.answers, base.answers, strict=True)]
+    one_sided = sum(pair.count(None) == 1 for pair in rows)
+    if unanswered := sum(None in pair for pair in rows):
+        share += f" ({unanswered} unanswered rows left out)"
     if all(mine.answers == base.answers for mine, base in logged):
         verdict, clear = "same answers as none", False
+    elif one_sided > MOST_ONE_SIDED * len(rows):
+        verdict, clear = f"no finding: {one_sided} rows have an answer in one arm alone", False
     elif over_rows.margin is None:
         verdict = "too few independent rows to tell"
     elif clear:

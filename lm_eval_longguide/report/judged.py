@@ -25,7 +25,7 @@ def rate_properties(entries: Sequence[Entry], judge: Judge, notes: list[str]) ->
     }
     if calls := sum(map(len, texts.values())):
         log.info(
-            "Rating properties takes up to %d calls to %s, one to check it, and one more for each "
+            "Rating properties takes up to %d calls to %s, and one more for each "
             "reply that cannot be read",
             *(calls, judge.endpoint.model),
         )
@@ -33,7 +33,8 @@ def rate_properties(entries: Sequence[Entry], judge: Judge, notes: list[str]) ->
         asked: dict(zip(items, judge.properties(items, asked), strict=True))
         for asked, items in texts.items()
     }
-    notes.append(f"{judge.endpoint.model} rated the properties in {judge.endpoint.calls} calls.")
+    cost = judge.endpoint.caller.ledger.spent()
+    notes.append(f"{judge.endpoint.model} rated the properties. {cost.in_words()}")
     return {entry: _compare(entry, asked, ratings[asked]) for entry, asked in metrics.items()}
 
 
@@ -58,6 +59,7 @@ def _pairs(entry: Entry) -> list[tuple[Judged, Judged]]:
         (Judged(instruction, row, answer), Judged(instruction, row, row.references[0]))
         for _, samples in entry.logged
         for row, answer in zip(samples.rows, samples.answers, strict=True)
+        if answer is not None
     ]
 
 

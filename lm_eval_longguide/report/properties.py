@@ -64,10 +64,12 @@ def _measure(entry: Entry, unit: Unit, references: Counts) -> Lengths:
     sizes: list[int] = []
     counts: list[int] = []
     inside: list[bool] = []
+    places: list[int] = []
     for run, samples in entry.logged:
-        own = Counts(_lengths(samples, unit), _sentences(samples.answers))
+        own = Counts(_lengths(samples, unit), _sentences(_answers(samples)))
         sizes += own.length
         counts += own.sentences
+        places += [place for place, text in enumerate(samples.answers) if text is not None]
         if ocg := run.record.learned.evidence.lengths:
             in_its_unit = own.length if ocg.unit == unit else _lengths(samples, ocg.unit)
             inside += [
@@ -78,21 +80,29 @@ def _measure(entry: Entry, unit: Unit, references: Counts) -> Lengths:
         unit=unit,
         answers=Counts(sizes, counts),
         references=references,
-        length=_compare(sizes, references.length, LENGTH_TOLERANCE),
-        sentences=_compare(counts, references.sentences, tolerance=0),
+        length=_compare(sizes, references.length, places, LENGTH_TOLERANCE),
+        sentences=_compare(counts, references.sentences, places, tolerance=0),
         inside_ocg=fmean(inside) if inside else None,
     )
 
 
-def _compare(answers: Sequence[int], references: Sequence[int], tolerance: float) -> Property:
-    for_each_seed = list(references) * (len(answers) // len(references))
-    kept = [abs(a - r) <= tolerance * r for a, r in zip(answers, for_each_seed, strict=True)]
+def _compare(
+    answers: Sequence[int], references: Sequence[int], places: Sequence[int], tolerance: float
+) -> Property:
+    own = [references[place] for place in places]
+    kept = [abs(a - r) <= tolerance * r for a, r in zip(answers, own, strict=True)]
     return Property(length_divergence(answers, references), fmean(kept), len(answers))
 
 
+def _answers(samples: Samples) -> list[str]:
+    return [text for text in samples.answers if text is not None]
+
+
 def _lengths(samples: Samples, unit: Unit) -> Sequence[int]:
+    if unit != "words":
+        return [length(text, unit) for text in _answers(samples)]
     # The task has counted the words already, and counting them again takes seconds.
-    return samples.words if unit == "words" else [length(text, unit) for text in samples.answers]
+    return [n for n, text in zip(samples.words, samples.answers, strict=True) if text is not None]
 
 
 def _sentences(texts: Sequence[str]) -> list[int]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from lm_eval_longguide.errors import first_problem
 from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.record import Record
+from lm_eval_longguide.record import UNANSWERED, Record
 from lm_eval_longguide.report.errors import ReportError
 from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run, Samples
 from lm_eval_longguide.report.samples import SampleReader
@@ -187,7 +187,7 @@ def _scores(result: dict[str, Any]) -> dict[str, float]:
     return {
         key.partition(",")[0]: value
         for key, value in reversed(result.items())
-        if "," in key and key != "words,none"
+        if "," in key and key.partition(",")[0] not in ("words", UNANSWERED)
         if isinstance(value, int | float) and math.isfinite(value)
     }
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.record import Record
+from lm_eval_longguide.record import UNANSWERED, Record
 
 BASELINE = "none"
 
@@ -35,7 +35,8 @@ class Samples:
     """What `--log_samples` kept, in the order of the rows."""
 
     rows: tuple[Example, ...]
-    answers: tuple[str, ...]
+    answers: tuple[str | None, ...]
+    """None where the row has no answer."""
     scores: tuple[float | None, ...]
     words: tuple[int, ...]
 
@@ -66,6 +67,10 @@ class Run:
     unscored: int
     """Answers whose verdict could not be read, and that the score leaves out."""
     samples: Samples | None
+
+    @property
+    def unanswered(self) -> int:
+        return self.record.answers.get(UNANSWERED, 0)
 
     @property
     def weights_known(self) -> bool:

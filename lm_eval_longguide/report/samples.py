@@ -30,6 +30,7 @@ class _Line(BaseModel):
     doc: _Doc
     filtered_resps: tuple[str]
     words: int
+    unanswered: bool = False
     score: FiniteFloat | None
 
 
@@ -54,7 +55,7 @@ class SampleReader:
             raise _mismatch(path, f"its {len(rows)} rows are not the ones that were answered")
         return Samples(
             rows=self._rows.setdefault(rows_sha256, rows),
-            answers=tuple(line.filtered_resps[0] for line in lines),
+            answers=tuple(None if line.unanswered else line.filtered_resps[0] for line in lines),
             scores=tuple(line.score for line in lines),
             words=tuple(line.words for line in lines),
         )
@@ -73,11 +74,11 @@ class SampleReader:
         try:
             sample: Any = json.loads(text)
             # A --predict_only run counts no words, and only a report needs them.
-            uncounted = {} if metric else {"words": 0}
+            uncounted = {} if metric and not sample.get("unanswered") else {"words": 0}
             return _Line.model_validate({**uncounted, **sample, "score": sample.get(metric)})
         except ValidationError as error:
             problem = f"is not a LongGuide sample ({first_problem(error)})"
-        except ValueError, TypeError, RecursionError:
+        except ValueError, TypeError, AttributeError, RecursionError:
             problem = "is truncated, or is not a JSON object"
         raise ReportError(f"{path}, line {number}, {problem}.")
 

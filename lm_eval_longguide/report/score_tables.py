@@ -38,7 +38,7 @@ def leaderboard(board: Board, floors: Floors) -> Table:
     rows: list[list[Cell]] = []
     for line, mean in sorted(zip(lines, means, strict=True), key=lambda pair: _best_first(pair[1])):
         entry = next(iter(line.values()))
-        scores = [Number(line[c].score) if c in line else None for c in board.columns]
+        scores = [_score(line[c]) if c in line else None for c in board.columns]
         rank = number(1 + sum(other > mean.mean for other in ranked), 0) if mean else None
         rows.append([entry.model, entry.name, *scores, Number(mean) if mean else None, rank])
     rows += [[NO_MODEL, *row, None] for row in _floor_rows(floors, board.columns, shared)]
@@ -64,7 +64,7 @@ def ablation(board: Board, entries: Sequence[Entry], floors: Floors) -> Table:
     rows: list[list[Cell]] = []
     for name, line in lines.items():
         scores = [
-            Number(line[c].score, selected=_is_selected(line[c], entries)) if c in line else None
+            _score(line[c], selected=_is_selected(line[c], entries)) if c in line else None
             for c in columns
         ]
         mean = _mean(line, shared)
@@ -82,6 +82,10 @@ def ablation(board: Board, entries: Sequence[Entry], floors: Floors) -> Table:
         rows=rows + _floor_rows(floors, columns, shared),
         notes=legend + _notes(list(lines.values()), shared),
     )
+
+
+def _score(entry: Entry, *, selected: bool = False) -> Number:
+    return Number(entry.score, selected=selected, unanswered=entry.unanswered)
 
 
 def _contenders(entries: Sequence[Entry]) -> list[Entry]:

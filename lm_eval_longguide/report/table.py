@@ -14,13 +14,16 @@ class Number:
     digits: int = 2
     signed: bool = False
     selected: bool = False
+    unanswered: int = 0
+    """The rows that this score leaves out."""
 
     def __str__(self) -> str:
         mean, margin = self.estimate
         # Adding zero turns the -0.0 of a tiny loss into 0.0.
         shown = f"{round(mean, self.digits) + 0.0:{'+' if self.signed else ''}.{self.digits}f}"
         interval = "" if margin is None else f" ± {margin:.{self.digits}f}"
-        return (SELECTED if self.selected else "") + shown + interval
+        left_out = f" ({self.unanswered} unanswered)" * bool(self.unanswered)
+        return (SELECTED if self.selected else "") + shown + interval + left_out
 
 
 Cell = str | Number | None

@@ -71,10 +71,12 @@ class Judge:
         # The second try is the simpler one: the names alone.
         for shown in (criteria, dict.fromkeys(names, "")):
             prompts = [_prompt(items[index], shown, highest, with_reference) for index in unread]
-            for index, reply in zip(unread, self.endpoint.ask(prompts), strict=True):
-                said = _without_quotes(reply.usable if reply else "", items[index], names, highest)
+            replies = dict(zip(unread, self.endpoint.ask(prompts), strict=True))
+            for index, reply in replies.items():
+                said = _without_quotes(reply.usable, items[index], names, highest)
                 grades[index] = max(grades[index], read_scores(said, names, highest), key=len)
-            unread = [index for index in unread if len(grades[index]) < len(names)]
+            # Simpler criteria would not get an answer past a filter.
+            unread = [i for i in unread if len(grades[i]) < len(names) and not replies[i].missing]
         return grades
 
 

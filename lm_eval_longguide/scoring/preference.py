@@ -35,7 +35,7 @@ def win_rates(endpoint: Endpoint, items: Sequence[Judged]) -> list[float | None]
         asked = [(i, side) for i in range(len(items)) for side in "AB" if (i, side) not in won]
         replies = endpoint.ask([_prompt(items[i], side, question) for i, side in asked])
         for (index, side), reply in zip(asked, replies, strict=True):
-            if reply and (letter := read_preference(reply.usable)):
+            if letter := read_preference(reply.usable):
                 won[index, side] = letter == side
     orders = [[won[i, side] for side in "AB" if (i, side) in won] for i in range(len(items))]
     return [100 * fmean(wins) if len(wins) == 2 else None for wins in orders]

@@ -2,7 +2,8 @@
 
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lm_eval_longguide.errors import StoreError
@@ -20,6 +21,27 @@ def prepare(out: Path, inputs: Iterable[Path] = (), *, overwrite: bool) -> None:
         check_folder(out.parent)
     except OSError as error:
         raise unwritable(out, error) from None
+
+
+@contextmanager
+def claimed(out: Path, inputs: Sequence[Path], *, overwrite: bool) -> Iterator[None]:
+    """`prepare`, and keep any other run from writing the file meanwhile."""
+    from filelock import FileLock, Timeout
+
+    prepare(out, inputs, overwrite=overwrite)
+    # The system frees the lock of a process that is killed.
+    lock = FileLock(out.with_name(f"{out.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise StoreError(f"Another run is writing {out}. Name another --out.") from None
+    try:
+        prepare(out, inputs, overwrite=overwrite)  # That run may have ended just now.
+        yield
+    finally:
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def check_folder(folder: Path) -> None:

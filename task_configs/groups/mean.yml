@@ -8,5 +8,7 @@ aggregate_metric_list:
     weight_by_size: false
   - metric: words
     weight_by_size: false
+  - metric: unanswered
+    weight_by_size: false
 metadata:
   version: 1.0

@@ -1,18 +1,17 @@
 """The harness's API classes against loopback servers: decoding, errors, keys and cost."""
 
-import gc
 import json
 import logging
 import socket
-import sqlite3
 import traceback
 from collections import Counter
 from itertools import count
 
 import pytest
 from lm_eval.loggers import EvaluationTracker
+from lm_eval.models.openai_completions import LocalChatCompletion
 from running import ScriptedLM, evaluate, record
-from scripted import DEMO_CALLS, TEST, Http, Script, anthropic_message, step_of
+from scripted import DEMO_CALLS, TEST, Http, Script, anthropic_message, openai_choice, step_of
 
 from lm_eval_longguide.errors import BudgetError, ModelError, SettingsError, StoreError
 
@@ -66,12 +65,57 @@ def test_the_three_draws_differ_in_seed_and_answers_are_greedy(server):
     assert server.requests[-1]["seed"] == 1234
 
 
-def test_a_backend_that_forces_sampling_is_not_called_greedy(through, logged):
-    usual = record(through("openai-chat-completions", model="gpt-4o"))["decoding"]
-    assert (usual["greedy"], logged().count("overrides")) == (True, 0)
-    forced = record(through("openai-chat-completions", model="gpt-3.5-turbo"))["decoding"]
-    assert (forced["greedy"], forced["temperature"]) == (False, 1)
-    assert "overrides our decoding" in logged()
+def test_a_five_in_the_name_changes_no_decoding(through, server):
+    results = through("openai-chat-completions", "demo_longguide_none", model="gpt-3.5-turbo")
+    assert record(results, "demo_longguide_none")["decoding"]["greedy"]
+    sent = {(own["model"], own["temperature"], bool(own["stop"])) for own in server.requests}
+    assert sent == {("gpt-3.5-turbo", 0, True)}
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("backend", CHAT_APIS)
+def test_refused_parameters_are_dropped_or_respelled_once(through, server, backend, named):
+    def picky(prompt, seed):
+        for name in {"stop", "stop_sequences", "temperature", "max_tokens"} & {
+            *server.current.body
+        }:
+            error = {
+                "message": f"Unsupported parameter: '{name}' is not supported with this model."
+            }
+            return Http({"error": error | ({"param": name} if named else {})}, 400)
+        return "Done.\nAnd more."
+
+    server.script.replies["all"] = picky
+    task, options = "demo_longguide_none", {"gen_kwargs": {"until": ["\nAnd"]}}
+    for _ in range(2):  # The second run has nothing but the store to tell it.
+        results = through(backend, task, options, num_concurrent=1)
+        decoding = record(results, task)["decoding"]
+        assert (decoding["greedy"], decoding["temperature"]) == (False, None)
+        assert {"temperature", "stop_sequences" if "anth" in backend else "stop"} <= {
+            *decoding["adapted"]
+        }
+        assert {sample["filtered_resps"][0] for sample in results["samples"][task]} == {"Done."}
+    assert server.requests[-1]["max_completion_tokens"] == decoding["max_tokens"] == 128
+    assert len(server.requests) <= len(TEST) + 2 * 3 + 3
+
+
+def test_litellm_drops_nothing_unseen_and_goes_to_the_address_given(through, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:1/v1")
+    results = through("litellm", "demo_longguide_none", model="openai/o3-mini")
+    decoding = record(results, "demo_longguide_none")["decoding"]
+    assert (len(server.requests), "temperature" in server.requests[0]) == (len(TEST), False)
+    assert (decoding["greedy"], decoding["temperature"]) == (False, None)
+
+
+def test_a_backend_that_sends_in_its_own_way_is_left_to_it(server):
+    class Own(LocalChatCompletion):
+        def model_call(self, messages, **options):
+            return openai_choice(f"Seed {self._seed}.")
+
+    lm, task = Own(**server.model_args()), "demo_longguide_none"
+    results = evaluate(lm, task, apply_chat_template=True)
+    assert {sample["filtered_resps"][0] for sample in results["samples"][task]} == {"Seed 1234."}
+    assert not server.requests
 
 
 def test_gen_kwargs_reach_step_five_and_the_test_alike(server):
@@ -126,11 +170,9 @@ def test_a_key_that_the_server_quotes_reaches_no_log(
 ):
     server.script.replies["all"] = Http({"error": {"message": f"Incorrect key {SECRET}"}}, 401)
     logging.getLogger("lm_eval").addHandler(caplog.handler)
-    with pytest.raises(ModelError):
+    with pytest.raises(ModelError, match=r"Incorrect key \[hidden\]"):
         through(backend, max_retries=1, num_concurrent=connections)
-    gc.collect()  # asyncio reports a task's exception once the task is freed.
     logging.getLogger("lm_eval").removeHandler(caplog.handler)
-    assert "Incorrect key" in caplog.text
     assert SECRET not in caplog.text + "".join(capfd.readouterr())
 
 
@@ -148,7 +190,7 @@ def test_a_dead_server_is_named(through, connections):
 @pytest.mark.parametrize(
     ("backend", "status"), [(CHAT_APIS[1], 429), (CHAT_APIS[2], 529), ("litellm", 500)]
 )
-def test_passing_errors_go_through_the_backends_retries(through, server, backend, status):
+def test_passing_errors_are_tried_again(through, server, backend, status):
     numbers = count()
     server.script.replies["all"] = lambda prompt, seed: (
         Http({"error": {"message": "Later"}}, status)
@@ -165,15 +207,14 @@ def test_a_chat_api_without_the_template_is_refused(server):
     assert not server.requests
 
 
-def test_the_harnesss_cache_holds_test_answers_only(server, tmp_path):
-    for _ in range(2):
-        evaluate(server, use_cache=str(tmp_path / "cache"))
-    assert len(server.requests) == 2 * DEMO_CALLS + len(TEST)
-    rows = (
-        sqlite3.connect(tmp_path / "cache_rank0.db").execute("select value from unnamed").fetchall()
-    )
-    assert len(rows) == len(TEST)
-    assert not any(b"longguide" in value for (value,) in rows)
+def test_the_harnesss_cache_gives_a_second_model_nothing_of_the_first(server, tmp_path):
+    def score(name):
+        cache, task = str(tmp_path / "cache"), "demo_longguide_ocg"
+        results = evaluate(server, task, model_args={"model": name}, use_cache=cache)
+        return results["results"][task]["rougeL,none"]
+
+    first, server.script.winner = score("a"), "ocg"
+    assert first < score("b") == 100
 
 
 def test_a_plan_over_the_cap_is_refused_before_the_first_call(server):
@@ -194,7 +235,7 @@ def test_second_tries_stay_within_the_cap_and_starve_no_step(server, spare):
 def test_chunks_keep_a_batch_full():
     lm = ScriptedLM(batch_size=8)
     evaluate(lm, limit=1)
-    assert lm.chunks[-3:] == [32, 16, 1]
+    assert lm.chunks[-3:] == [8, 8, 1]
 
 
 def test_an_output_folder_that_cannot_be_made_is_refused_first(server, tmp_path):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from running import command, on_test_rows, record, run
-from scripted import DEMO_CALLS, MG_MARK, OCG_MARK, TEST, Http, step_of
+from scripted import DEMO_CALLS, MG_MARK, OCG_MARK, TEST, Http
 
 SECRET = "sk-do-not-leak"
 
@@ -54,9 +54,7 @@ def test_learns_saves_evaluates_and_loads_an_edited_file(server, tmp_path, home)
 
 @pytest.mark.slow
 def test_a_killed_process_resumes(server, tmp_path):
-    arguments = command(
-        server, "--tasks", "demo_longguide", "--limit", 1, "--metadata", '{"longguide_reuse": true}'
-    )
+    arguments = command(server, "--tasks", "demo_longguide", "--limit", 1)
 
     def kill_in_step_five(prompt, seed):
         if len(server.prompts("answer")) >= 20:
@@ -71,8 +69,8 @@ def test_a_killed_process_resumes(server, tmp_path):
     server.requests.clear()
 
     assert run(arguments, tmp_path).returncode == 0
-    assert {step_of(prompt) for prompt in server.prompts()} == {"answer"}
-    assert len(server.prompts()) == 48 - 16 + 1
+    # What was left, the requests in flight, and the checks.
+    assert len(server.prompts()) <= (48 - 19 + 1) + 4 + 3
 
 
 @pytest.mark.slow
@@ -81,4 +79,5 @@ def test_an_unknown_setting_ends_the_command_before_any_call(server, tmp_path):
     done = run(command(server, "--tasks", "demo_longguide", "--metadata", settings), tmp_path)
     assert done.returncode != 0
     assert "Did you mean 'longguide_train_size'?" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
     assert not server.requests

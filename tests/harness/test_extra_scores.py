@@ -1,7 +1,6 @@
 """`longguide_metrics` through the harness."""
 
 import json
-import math
 
 import pytest
 from running import ScriptedLM, evaluate, own_set, record
@@ -77,14 +76,18 @@ def test_the_judges_url_is_not_published(server):
     assert SECRET not in json.dumps(results["configs"], default=str)
 
 
-def test_a_passing_error_is_retried_and_a_lasting_one_loses_no_other_score(server):
+def test_a_passing_error_is_retried_and_a_lasting_one_stops_the_run_and_loses_no_answer(server):
     failures = iter([Http({}, 429), Http({}, 500)])
     server.script.replies["judge"] = lambda *_: next(failures, verdict(7, 7, 7, 7, 7))
     assert judged(server)["results"][NONE]["judge_unscored,none"] == 0
-    server.script.replies["judge"] = Http({}, 503)
-    scores = judged(server)["results"][NONE]
-    assert math.isnan(scores["judge,none"])
-    assert (scores["judge_unscored,none"], scores["words,none"]) == (12, 3)
+    server.script.replies["judge"] = Http({"error": {"message": "Overloaded"}}, 503)
+    lm = ScriptedLM()
+    with pytest.raises(ModelError, match="judge k answered HTTP 503: Overloaded"):
+        judged(server, lm, "demo_longguide_ocg", judge_model="k")
+    server.script.replies.clear()
+    results = judged(server, lm, "demo_longguide_ocg", judge_model="k", reuse=True)
+    assert results["results"]["demo_longguide_ocg"]["judge_unscored,none"] == 0
+    assert len(lm.calls) == len(TEST)
 
 
 def test_a_judge_that_refuses_our_decoding_is_asked_without_it(server):

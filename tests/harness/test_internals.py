@@ -6,7 +6,7 @@ from pathlib import Path
 import lm_eval
 import pytest
 from lm_eval.loggers import EvaluationTracker
-from lm_eval.models.openai_completions import LocalChatCompletion, OpenAIChatCompletion
+from lm_eval.models.openai_completions import LocalChatCompletion
 from lm_eval.tasks import TaskManager
 from running import ScriptedLM, evaluate
 from scripted import Script
@@ -49,19 +49,19 @@ def test_requests_need_a_model_from_the_harness_or_from_bind():
         task.build_all_requests()
     task.bind(ScriptedLM()).build_all_requests(limit=2)
     assert ["must have" in instance.args[0] for instance in task.instances] == [True, True]
+    for instance in task.instances:
+        instance.resps.append("<think>Hmm.</think>Done.")
+    task.apply_filters()
+    assert task.instances[0].filtered_resps == {"none": "Done."}
 
 
 def test_api_backends_keep_their_seed_connections_and_payload_where_we_look(server):
     lm = LocalChatCompletion(**server.model_args(num_concurrent=7, seed=10))
     assert internals.requests_in_flight(lm) == 7
-    messages = [lm.apply_chat_template([{"role": "user", "content": "Hello"}])]
-    with internals.api_seed(lm, 2):
-        lm.model_call(messages, gen_kwargs={})
-    lm.model_call(messages, gen_kwargs={})
-    assert [request["seed"] for request in server.requests] == [12, 10]
-    assert internals.api_temperature(lm, {"temperature": 0}) == 0
-    forced = OpenAIChatCompletion(**server.model_args(model="gpt-3.5-turbo"))
-    assert internals.api_temperature(forced, {"temperature": 0}) == 1
+    prompt = lm.apply_chat_template([{"role": "user", "content": "Hello"}])
+    lm.model_call([prompt], gen_kwargs={})
+    assert internals.api_payload(lm, prompt, {}, 0) | {"text": "Hello"} == server.requests[0]
+    assert internals.api_payload(lm, prompt, {}, 2)["seed"] == 12
 
 
 def test_our_folder_is_indexed_once_and_a_users_task_wins(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from running import ScriptedLM, command, evaluate, own_set, record, run
-from scripted import DEMO_CALLS, METRICS, Script, Server, step_of
+from scripted import DEMO_CALLS, METRICS, TEST, Script, Server, step_of
 
 from lm_eval_longguide.errors import StoreError
 
@@ -74,9 +74,9 @@ def test_learning_leaves_the_test_rows_samples_as_they_were():
     assert drawn[0] == drawn[1]
 
 
-def test_a_server_is_reused_only_when_the_user_vouches_for_it(server, logged):
-    assert [record(evaluate(server))["calls"] for _ in range(2)] == [DEMO_CALLS] * 2
-    assert "longguide_reuse=true" in logged()
+def test_a_server_is_reused_after_a_few_checks_or_on_the_users_word(server, logged):
+    assert [record(evaluate(server))["calls"] for _ in range(2)] == [DEMO_CALLS, 0]
+    assert len(server.requests) == DEMO_CALLS + len(TEST) + 3
     faster = {"num_concurrent": 8, "api_key": "new"}
     again = record(evaluate(server, settings=REUSE | {"max_calls": 0}, model_args=faster))
     assert (again["calls"], again["calls_reused"]) == (0, DEMO_CALLS)
@@ -91,6 +91,40 @@ def test_another_name_or_port_gets_nothing_of_the_first_model(server):
     assert (learned["calls_reused"], learned["selected"]) == (0, "ocg")
 
 
+@pytest.mark.parametrize("first", ["demo_longguide", "demo_longguide_none"])
+def test_another_model_under_the_name_stops_the_run_before_it_pays(server, first):
+    server.script.winner = "none"
+    evaluate(server, first)
+    server.script.winner, server.requests = "ocg", []
+    with pytest.raises(StoreError, match=r"longguide_reuse=true.*longguide_reuse=false"):
+        evaluate(server, "demo_longguide_ablation")
+    assert len(server.requests) == 3
+    assert record(evaluate(server, settings={"reuse": False}))["selected"] == "ocg"
+    again = evaluate(server, "demo_longguide_ablation")
+    assert (record(again)["selected"], record(again)["calls"]) == ("ocg", 0)
+    assert again["results"]["demo_longguide_none"]["rougeL,none"] < 50
+
+
+def test_a_short_rerun_whose_answers_differ_loses_nothing(server):
+    server.script.replies["answer"] = lambda *_: f"Take {len(server.requests)}."
+    whole = record(evaluate(server))
+    evaluate(server, "demo_longguide_" + whole["selected"], {"reuse": False}, limit=3)
+    with pytest.raises(StoreError):
+        evaluate(server)
+    server.requests.clear()
+    again = record(evaluate(server, settings=REUSE))
+    assert (again["learned"], again["cost"]["test"]["paid"]) == (whole["learned"], 0)
+    assert len(server.requests) <= 3
+
+
+def test_samples_are_reused_for_the_same_seed_alone():
+    task = "demo_longguide_none"
+    for seed, paid in ((1, 2), (1, 0), (2, 2)):
+        options = {"gen_kwargs": "temperature=1", "torch_random_seed": seed, "limit": 2}
+        results = evaluate(ScriptedLM(), task, REUSE, **options)
+        assert record(results, task)["cost"]["test"]["paid"] == paid
+
+
 def test_resuming_model_b_takes_nothing_from_model_a_under_the_same_name():
     def model_b(dies_at=None):
         lm = Mortal(dies_at)
@@ -102,7 +136,7 @@ def test_resuming_model_b_takes_nothing_from_model_a_under_the_same_name():
         evaluate(Mortal(dies_at=20))
     evaluate(Mortal(), settings=REUSE)
     with pytest.raises(Killed):
-        evaluate(model_b(dies_at=5))
+        evaluate(model_b(dies_at=5), settings={"reuse": False})
     resumed = record(evaluate(model_b(), settings=REUSE))
     assert (resumed["calls_reused"], resumed["selected"]) == (5, "ocg")
 
@@ -176,7 +210,7 @@ def test_a_read_only_store_is_read_but_nothing_is_paid_that_it_cannot_keep(refus
     assert "Cannot write" in logged()
     lm = ScriptedLM()
     with pytest.raises(StoreError, match=r"Read-only.*LONGGUIDE_HOME"):
-        evaluate(lm)
+        evaluate(lm, settings={"reuse": False})
     assert not lm.calls
 
 

@@ -206,8 +206,8 @@ def test_loading_makes_no_learning_call(source, home, tmp_path):
     (file,) = home.glob("guidelines/*/demo.json")
     (tmp_path / "results.json").write_text(json.dumps(results, default=str))
     path = {"file": file, "folder": file.parent, "results": tmp_path / "results.json"}[source]
-    lm = ScriptedLM()
-    loaded = record(evaluate(lm, "demo_longguide_ablation", {"guidelines": str(path)}))
+    lm, settings = ScriptedLM(), {"guidelines": str(path), "reuse": False}
+    loaded = record(evaluate(lm, "demo_longguide_ablation", settings))
     assert len(on_test_rows(lm.prompts)) == len(lm.prompts)
     assert (loaded["calls"], loaded["loaded"], loaded["selected"]) == (0, True, "mg")
     assert loaded["guideline_sha256"] == record(results)["guideline_sha256"]
@@ -294,5 +294,5 @@ def test_an_output_folder_gives_the_guideline_that_has_the_arm(tmp_path):
     for task in ("demo_longguide", "demo_longguide_none"):
         results = json.dumps(evaluate(ScriptedLM(Script("mg")), task, limit=1), default=str)
         (tmp_path / "model" / f"results_{task}.json").write_text(results)
-    loaded = evaluate(ScriptedLM(), settings={"guidelines": str(tmp_path)}, limit=1)
+    loaded = evaluate(ScriptedLM(Script("mg")), settings={"guidelines": str(tmp_path)}, limit=1)
     assert record(loaded)["selected"] == "mg"

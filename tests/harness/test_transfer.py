@@ -53,7 +53,7 @@ def test_general_guidelines_come_from_one_call_and_load_zero_shot(home):
     evaluate(lm, task, {"guidelines": learned["guideline_file"]}, limit=1)
     assert lm.prompts[-1].count("Report:") == lm.prompts[-1].count("Be terse.") == 1
     with pytest.raises(GuidelineError, match="its reply was empty"):
-        evaluate(ScriptedLM(Script(replies={"general": ""})), task, num_fewshot=2)
+        evaluate(ScriptedLM(Script(replies={"general": ""})), task, {"reuse": False}, num_fewshot=2)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ def overflowing(lm):
 def test_demonstrations_go_first_then_the_input_and_never_the_guideline(tmp_path, logged):
     lm = ScriptedLM(max_length=1024)
     results = evaluate(lm, [long_set(tmp_path, "mg_ocg", longest=150)], num_fewshot=3)
-    short, medium, long = lm.prompts[-3:]
+    short, medium, long = (own["arguments"][0][0] for own in results["samples"]["own_mg_ocg"])
+    assert {short, medium, long} == set(lm.prompts[-3:])
     assert not overflowing(lm)
     assert [prompt.count("Input:") for prompt in (short, medium, long)] == [4, 2, 1]
     assert article("q400", 400) in medium
@@ -48,7 +49,7 @@ def test_arms_that_run_apart_see_the_same_input(tmp_path):
         results = evaluate(lm, [long_set(tmp_path, method)], num_fewshot=3)
         learned = record(results, f"own_{method}")
         bare = (
-            lm.prompts[-1]
+            results["samples"][f"own_{method}"][-1]["arguments"][0][0]
             .replace(f"{learned['guideline']}\n\nOutput:", "Output:")
             .replace("\n", "")
         )
@@ -77,8 +78,8 @@ def test_an_mg_that_fills_the_window_is_not_used(tmp_path, logged):
 def test_a_conversation_keeps_its_end(tmp_path):
     lm = ScriptedLM(max_length=1024)
     evaluate(lm, [long_set(tmp_path, "none", keep="end")])
-    assert "Input:\n[...] q3000w" in lm.prompts[-1]
-    assert "q3000w2999" in lm.prompts[-1]
+    assert "Input:\n[...] q3000w" in max(lm.prompts, key=len)
+    assert "q3000w2999" in max(lm.prompts, key=len)
 
 
 def test_a_window_too_small_for_any_input_is_refused_before_any_call(tmp_path):

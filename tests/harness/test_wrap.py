@@ -8,7 +8,7 @@ import lm_eval
 import pytest
 from lm_eval.tasks import TaskManager
 from running import ScriptedLM, record
-from scripted import MG_MARK, Script
+from scripted import MG_MARK, Http, Script
 
 from lm_eval_longguide.errors import SettingsError
 
@@ -101,3 +101,22 @@ def test_a_task_that_cannot_be_wrapped_is_refused_with_the_reason(tmp_path, base
         base = str(tmp_path / "t.yaml")
     with pytest.raises(SettingsError, match=message):
         run(adder(), ["longguide_wrap"], base)
+
+
+def test_a_refused_row_is_left_out_and_repeats_are_each_asked_once(server, tmp_path):
+    def answer(prompt, _):
+        number = int(re.findall(r"What is (\d+)", prompt)[-1]) + 1
+        filtered = Http({"error": {"code": "content_filter"}}, 400)
+        return filtered if number == 101 else f"#### {number}"
+
+    server.script.replies["answer"] = answer
+    base, task = tmp_path / "t.yaml", "longguide_wrap_none"
+    base.write_text(f"include: {BUILT_IN / 'gsm8k.yaml'}\ntask: t\nrepeats: 3\n")
+    options = {"model_args": server.model_args(), "apply_chat_template": True}
+    for _ in range(2):
+        results = run(
+            "local-chat-completions", [task], str(base), gen_kwargs="do_sample=True", **options
+        )
+        scores = results["results"][task]
+        assert (scores["exact_match,strict-match"], scores["unanswered,strict-match"]) == (1, 1)
+    assert len(server.requests) == 4 * 3 + 3

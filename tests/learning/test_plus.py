@@ -166,7 +166,7 @@ def test_where_only_the_result_counts_no_length_is_ordered():
 def test_the_task_learns_the_same_alone_and_beside_the_papers_method():
     task, lm = "demo_longguide_plus", ScriptedLM()
     alone = record(evaluate(lm, task), task)
-    both = record(evaluate(ScriptedLM(), f"demo_longguide,{task}"), task)
+    both = record(evaluate(ScriptedLM(), f"demo_longguide,{task}", {"reuse": False}), task)
     assert (alone["learned"]["plus"], alone["calls"]) == (both["learned"]["plus"], both["calls"])
     assert len(lm.prompts) == alone["calls"] + len(TEST)
     assert all(prompt.count("Answer in at most") == 1 for prompt in lm.prompts[-len(TEST) :])

@@ -3,13 +3,14 @@
 import csv
 import json
 import re
+import sys
 
 import pytest
 from lm_eval import simple_evaluate
 from lm_eval.tasks import TaskManager
 from owning import COLUMNS, describer, model_options, places, write_csv
-from running import ScriptedLM, record
-from scripted import OCG_MARK, Http
+from running import ScriptedLM, record, run
+from scripted import OCG_MARK, Http, openai_choice
 
 from lm_eval_longguide import load
 from lm_eval_longguide.errors import DataError
@@ -50,10 +51,13 @@ def test_a_guideline_that_does_harm_is_not_selected(longguide, examples, model, 
     assert not guideline.edited
 
 
-def test_stored_replies_are_offered_only_where_there_are_some(longguide, examples, model):
-    for offered in (False, True):
-        longguide("learn", examples, *COLUMNS, *model)
-        assert ("--reuse resumes" in longguide.log) == offered
+def test_the_same_command_again_pays_for_a_few_checks(longguide, examples, model, server):
+    first = longguide("learn", examples, *COLUMNS, *model)
+    paid = len(server.requests)
+    assert f"Tokens paid for: {paid} in and {paid} out." in first
+    again = longguide("learn", examples, *COLUMNS, *model)
+    assert f"Calls: 3 paid for, of them 3 checks, and {paid} from the store" in again
+    assert len(server.requests) == paid + 3
 
 
 def test_few_rows_learn_and_give_no_verdict(longguide, tmp_path, model):
@@ -163,7 +167,7 @@ def test_apply_resumes_with_the_same_model_only(
         longguide(*apply, "--no-reuse")
     else:
         longguide(*apply)
-        assert len(server.requests) == 45 - 28 + 1
+        assert len(server.requests) == 45 - 30 + 3
     expected = ["Another model." if swapped else row["text"] for row in places(45)]
     assert [row["answer"] for row in lines(tmp_path / "answers.jsonl")] == expected
 
@@ -171,7 +175,7 @@ def test_apply_resumes_with_the_same_model_only(
 def test_the_file_runs_as_a_task_on_the_rows_that_learn_kept_aside(
     longguide, examples, model, server, tmp_path
 ):
-    def run(**metadata):
+    def run_task(**metadata):
         manager = TaskManager(
             include_path=str(tmp_path / "tasks"), include_defaults=False, metadata=metadata
         )
@@ -180,21 +184,21 @@ def test_the_file_runs_as_a_task_on_the_rows_that_learn_kept_aside(
 
     longguide("learn", examples, *COLUMNS, *model, "--method", "ocg")
     longguide("task", examples, *COLUMNS, "--select-by", "chrf")
-    lm, results = run(longguide_guidelines="guide.json")
+    lm, results = run_task(longguide_guidelines="guide.json")
     assert numbers(lm.prompts) == numbers(server.prompts())
     assert results["results"]["places_longguide"]["rougeL,none"] == 100
-    assert record(run()[1], "places_longguide")["selected"] == "ocg"
+    assert record(run_task()[1], "places_longguide")["selected"] == "ocg"
 
     longguide("task", examples, *COLUMNS, "--test-size", "30", "--overwrite")
     with pytest.raises(DataError, match="learned from 15 of the rows"):
-        run(longguide_guidelines="guide.json")
+        run_task(longguide_guidelines="guide.json")
 
 
 def test_a_failed_request_logs_no_key(longguide, guide, examples, server, monkeypatch, caplog):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
     server.script.replies["answer"] = Http({"error": "sk-very-secret is wrong"}, 401)
     longguide("apply", guide, examples, *model_options(server, max_retries=1), fails=True)
-    assert "[hidden] is wrong" in caplog.text
+    assert "[hidden] is wrong" in longguide.log
     assert "sk-very-secret" not in caplog.text + longguide.log
 
 
@@ -222,3 +226,36 @@ def test_a_server_that_starts_to_reject_everything_ends_the_run(longguide, guide
     server.script = lambda *call: Http({}, 400) if len(server.requests) > 16 else working(*call)
     model = model_options(server, max_retries=1)
     assert "HTTP 400" in longguide("apply", guide, examples, *model, fails=True)
+
+
+def test_apply_marks_what_is_cut_off_or_refused_in_its_row(
+    longguide, guide, model, server, tmp_path
+):
+    odd = {0: Http(openai_choice("Place", "length")), 1: Http(openai_choice(None, refusal="No."))}
+    server.script.replies["answer"] = lambda p, _: odd.get(min(numbers([p])), "Fine.")
+    longguide("apply", guide, write_csv(tmp_path / "new.csv", places(3)), *model)
+    marked = [(row["answer"], row["answer_flaw"]) for row in lines(tmp_path / "answers.jsonl")]
+    assert marked == [("Place", "cut_off"), (None, "refused"), ("Fine.", None)]
+
+
+def test_a_second_apply_to_the_same_file_is_refused(longguide, guide, model, server, tmp_path):
+    apply = ["apply", guide, write_csv(tmp_path / "new.csv", places(1)), *model, "--overwrite"]
+    second = []
+
+    def meanwhile(*_):
+        second.append(run([sys.executable, "-m", "lm_eval_longguide", *map(str, apply)], tmp_path))
+        return "First."
+
+    server.script.replies["answer"] = meanwhile
+    longguide(*apply)
+    assert [(done.returncode, "Another run" in done.stderr) for done in second] == [(1, True)]
+    assert lines(tmp_path / "answers.jsonl")[0]["answer"] == "First."
+
+
+def test_a_gain_that_rests_on_missing_answers_is_no_finding(longguide, examples, model, server):
+    usual = server.script.replies["answer"]
+    server.script.replies["answer"] = lambda p, _: (
+        None if OCG_MARK not in p and min(numbers([p])) % 3 == 0 else usual(p)
+    )
+    said = longguide("learn", examples, *COLUMNS, *model, "--method", "ocg", "--test-size", "30")
+    assert re.search(r"less (\d+) more rows without an answer.\nVerdict: none, as \1 rows", said)

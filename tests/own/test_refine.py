@@ -61,7 +61,7 @@ def test_a_text_that_wins_only_on_the_optimizers_rows_is_not_kept(
     assert not seen & unseen
 
     plant(server, helps=lambda prompt: any(row in prompt for row in seen))
-    assert "Saved the original" in longguide(*refine)
+    assert "Saved the original" in longguide(*refine, "--no-reuse")
     assert load("guide.refined.json").sha256 == load(guide).sha256
 
 

@@ -86,16 +86,16 @@ def test_a_judge_rates_all_arms_on_the_mgs_metrics_and_each_text_once(arms, serv
     assert values(found["mg", "Brevity"], "JS", "Kept %") == [0, 100]
     assert values(report.row("properties", Method="none"), "Avg. JS, judged") == [3 / 4]
     assert "up to 12 calls" in capsys.readouterr().err
-    assert len(server.prompts) == 12 + 1
+    assert len(server.prompts) == 12
 
 
-def test_ratings_are_reused_only_when_asked(arms, server):
+def test_ratings_are_reused_after_a_check_or_when_asked(arms, server):
     first = Reported(arms, *server.options)
     server.prompts.clear()
     assert Reported(arms, *server.options, "--reuse").rows("judged") == first.rows("judged")
     assert not server.prompts
     Reported(arms, *server.options)
-    assert server.prompts
+    assert len(server.prompts) == 3
 
 
 def test_an_unread_rating_never_becomes_a_number(arms, server):

@@ -32,9 +32,10 @@ def optimize(problem: Problem) -> str:
         if size < 1:
             continue  # What this iteration leaves goes to the later ones.
         rows = rng.sample(list(problem.rows), len(problem.rows))
-        answers = problem.answers(text, rows[:size])
-        worst = min(range(size), key=lambda index: answers[index][1])
-        failure = study.layout, text, rows[worst], answers[worst][0]
+        if not (answers := problem.answers(text, rows[:size])):
+            continue
+        worst = min(answers, key=lambda row: answers[row][1])
+        failure = study.layout, text, worst, answers[worst][0]
 
         write = partial(_write, problem, iteration)
         reasons = write([partial(prompts.criticise, *failure)] * GRADIENTS)

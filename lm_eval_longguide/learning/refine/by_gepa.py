@@ -47,8 +47,10 @@ class _Adapter:
         self, batch: Sequence[Example], candidate: Mapping[str, str], capture_traces: bool = False
     ) -> Any:
         answers = self._problem.answers(candidate["text"], batch)
-        traces = list(zip(batch, answers, strict=True)) if capture_traces else None
-        return gepa.EvaluationBatch([text for text, _ in answers], [s for _, s in answers], traces)
+        traces = list(answers.items()) if capture_traces else None
+        # GEPA needs a score for each row. A refused one steers its search only, and no verdict.
+        texts, scores = zip(*(answers.get(row, ("", 0.0)) for row in batch), strict=True)
+        return gepa.EvaluationBatch(list(texts), list(scores), traces)
 
     def make_reflective_dataset(
         self, candidate: object, eval_batch: Any, components_to_update: object

@@ -23,10 +23,13 @@ class Problem:
     @property
     def calls_left(self) -> int:
         """Stored replies count too, so that a resumed run stops where the first would have."""
-        return self.calls - self.study.caller.asked
+        return self.calls - len(self.study.caller.requests)
 
-    def answers(self, text: str, rows: Sequence[Example]) -> list[tuple[str, float]]:
-        """Each row's answer under this text, and its score."""
+    def answers(self, text: str, rows: Sequence[Example]) -> dict[Example, tuple[str, float]]:
+        """Each row's answer under this text, if it got one, and its score."""
         (replies,) = self.study.answers(STEP, [self.guide_with(text)], rows)
-        pairs = zip(replies, rows, strict=True)
-        return [(reply.text, self.study.goal.score(reply.text, row)) for reply, row in pairs]
+        return {
+            row: (reply.text, self.study.goal.score(reply.text, row))
+            for row, reply in zip(rows, replies, strict=True)
+            if not reply.missing
+        }

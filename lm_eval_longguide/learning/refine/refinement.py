@@ -38,7 +38,7 @@ class Refinement(Lesson):
         settings = course.settings
         if (cap := settings.max_calls or 0) < FEWEST_CALLS:
             raise SettingsError(f"To refine, longguide_max_calls must be at least {FEWEST_CALLS}.")
-        self._calls = cap - cap // 20  # The rest is for a chunk that the server rejects.
+        self._calls = cap - cap // 20  # The rest is for checks of the server.
         # The check answers its half of the rows twice, and may take a third of the calls.
         self.rows = draw(self.pool, 2 * min(settings.train_size, self._calls // 6), settings.seed)
         self._seen, self._unseen = folds(self.rows, 2, settings.seed)
@@ -61,7 +61,7 @@ class Refinement(Lesson):
         before = original.guides[original.arm_in_use()]
         check = compare(study, "check", before, self._guide(text), self._unseen)
         # Half the margin is about one standard error. Less than that, a coin would give.
-        if check.after - check.before <= (check.margin or 0) / 2:
+        if check.lopsided or check.after - check.before <= (check.margin or 0) / 2:
             return original.with_evidence(refinement=check)
         refined = original.changed(selected="refined", refined=self._with(text))
         return refined.with_evidence(refinement=check, verdict=None)

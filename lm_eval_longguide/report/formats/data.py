@@ -5,15 +5,15 @@ import io
 import json
 from typing import Any
 
+from lm_eval_longguide.printable import one_line
 from lm_eval_longguide.report.build import Report
-from lm_eval_longguide.report.printable import one_line
 from lm_eval_longguide.report.table import Cell, Number, Table
 from lm_eval_longguide.store.rows import inert
 
 FORMAT_VERSION = 1
 _CSV_FIELDS = (
     *("table", "board", "metric", "model", "set", "method", "property"),
-    *("column", "value", "low", "high", "selected", "text"),
+    *("column", "value", "low", "high", "selected", "text", "unanswered"),
 )
 
 
@@ -70,6 +70,8 @@ def _figures(cell: Number) -> dict[str, Any]:
     figures: dict[str, Any] = {"value": cell.estimate.mean}
     if bounds := cell.estimate.bounds:
         figures |= {"low": bounds[0], "high": bounds[1]}
+    if cell.unanswered:
+        figures["unanswered"] = cell.unanswered
     return figures | ({"selected": True} if cell.selected else {})
 
 

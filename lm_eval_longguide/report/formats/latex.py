@@ -1,7 +1,7 @@
 """Tables to paste into a paper, or to `\\input`."""
 
+from lm_eval_longguide.printable import one_line
 from lm_eval_longguide.report.build import Report
-from lm_eval_longguide.report.printable import one_line
 from lm_eval_longguide.report.table import Cell, Table, shown
 
 _ESCAPES = str.maketrans(

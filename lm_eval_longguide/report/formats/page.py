@@ -7,11 +7,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from lm_eval_longguide.guidelines import ARMS, Guideline
+from lm_eval_longguide.printable import printable
 from lm_eval_longguide.report.build import ModelPart, Report
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.formats.charts import LengthChart, gain_axis, length_chart
 from lm_eval_longguide.report.names import grouped, labelled
-from lm_eval_longguide.report.printable import printable
 from lm_eval_longguide.report.runs import BASELINE, Run, Samples
 from lm_eval_longguide.report.table import Number, shown
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from tabulate import tabulate
 
+from lm_eval_longguide.printable import one_line
 from lm_eval_longguide.report.build import Report
-from lm_eval_longguide.report.printable import one_line
 from lm_eval_longguide.report.table import Number, Table, shown
 
 _NOTE_WIDTH = 100

@@ -1,0 +1,1 @@
+"""The one caller, which sends every request, and the models that need no harness."""
