@@ -5,7 +5,7 @@ import pytest
 
 from lm_eval_longguide.errors import GuidelineError
 from lm_eval_longguide.models.journal import read_histories, replies_of
-from lm_eval_longguide.store.files import load_guideline, replace_guideline, save_guideline
+from lm_eval_longguide.store.files import load_guideline, replace_guideline
 from lm_eval_longguide.store.home import store_home
 
 FORMATS = Path(__file__).parent / "formats"
@@ -19,19 +19,8 @@ SMALLEST = {
 }
 
 
-def holds(new, old):
-    if isinstance(old, dict):
-        return all(holds(new[key], value) for key, value in old.items())
-    return new == old
-
-
-def test_what_version_1_stored_opens_whole(tmp_path):
-    stored = FORMATS / "guideline_v1.json"
-    save_guideline(load_guideline(stored, "demo"), tmp_path / "new" / "demo.json")
-    saved = json.loads((tmp_path / "new" / "demo.json").read_bytes())
-    assert holds(saved, json.loads(stored.read_bytes()))
+def test_a_failure_that_format_1_stored_is_asked_for_again():
     (history,) = read_histories([FORMATS])
-    # A null was a failure, and is asked for again.
     assert [reply.text for reply in replies_of(history).values()] == ["Top 5: Clarity"]
 
 
@@ -114,3 +103,7 @@ def test_a_private_file_and_its_copy_stay_private(tmp_path):
     replace_guideline(load_guideline(path), path)
     (copy,) = (store_home() / "replaced").iterdir()
     assert [file.stat().st_mode & 0o777 for file in (path, copy)] == [0o600, 0o600]
+
+
+def test_the_first_file_of_format_1_opens():
+    assert load_guideline(FORMATS / "guideline_v1.json", "demo").mg

@@ -1,0 +1,3 @@
+include: set.yml
+task: places_longguide_mg
+longguide_method: mg
