@@ -20,13 +20,13 @@ from hypothesis import strategies as st
 from lm_eval_longguide import LongGuideError, build_prompt, load
 from lm_eval_longguide.cli.show import origin_lines
 from lm_eval_longguide.cli.summary import guideline_lines
-from lm_eval_longguide.learning.refine.apo import bare_prompt
+from lm_eval_longguide.core.replies import read_lines, read_scores, read_selection
+from lm_eval_longguide.core.settings import KEYS, read_settings
+from lm_eval_longguide.core.text import count_pieces, sentences, words
+from lm_eval_longguide.methods.optimizers.apo import bare_prompt
+from lm_eval_longguide.metrics.accuracy import final_number
+from lm_eval_longguide.metrics.preference import read_preference
 from lm_eval_longguide.models.thinking import read_reply
-from lm_eval_longguide.replies import read_lines, read_scores, read_selection
-from lm_eval_longguide.scoring.accuracy import final_number
-from lm_eval_longguide.scoring.preference import read_preference
-from lm_eval_longguide.settings import KEYS, read_settings
-from lm_eval_longguide.text import count_pieces, sentences, words
 
 NAMES = ["Clarity", "Semantic Coverage"]
 READERS = {
@@ -90,7 +90,7 @@ def use_file(content: bytes) -> None:
         (path := Path(scratch, "guide.json")).write_bytes(content)
         guideline = load(path)
         guideline.model_dump_json()
-        for arm in guideline.guides:
+        for arm in guideline.arms:
             origin_lines(guideline, arm)
             guideline_lines(guideline, arm)
             build_prompt(guideline, "An input.", arm=arm)

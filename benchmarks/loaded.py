@@ -14,13 +14,14 @@ from generated import COLUMNS, write_csv
 from timing import LM_EVAL, LONGGUIDE, best_times, run
 
 from lm_eval_longguide import build_prompt, load
-from lm_eval_longguide.data.columns import Columns
+from lm_eval_longguide.core.columns import Columns
 from lm_eval_longguide.data.own import OwnFile
 
 SCORES = ("rougeL", "bleu1", "chrf", "words")
 SCORING = """
-from lm_eval_longguide.scoring.overlap import SCORERS
-from lm_eval_longguide.text import words
+from lm_eval_longguide.metrics.overlap import bleu_1, chrf, rouge_l
+SCORERS = {"rougeL": rouge_l, "bleu1": bleu_1, "chrf": chrf}
+from lm_eval_longguide.core.text import words
 
 
 def scores(doc, results):

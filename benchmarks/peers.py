@@ -20,17 +20,18 @@ import dspy
 import stand_in
 from dspy import lm15
 from dspy.utils.exceptions import AdapterParseError
-from serving import chat_model, client_of, draw_test_rows, server_parser, spec_of, use_store_of
+from serving import Set, chat_model, client_of, draw_test_rows, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
 from lm_eval_longguide import build_messages
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.harness.spec import TaskSpec
-from lm_eval_longguide.learning.calls import CHARACTERS_PER_TOKEN
-from lm_eval_longguide.learning.own import learn_one, own_lesson
-from lm_eval_longguide.model import Request, Turn
-from lm_eval_longguide.scoring.overlap import rouge_l
-from lm_eval_longguide.scoring.paired import paired_interval
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.model import Request, Turn
+from lm_eval_longguide.learning.learner import Learner
+from lm_eval_longguide.learning.own import own_training
+from lm_eval_longguide.methods.finding import find_method
+from lm_eval_longguide.metrics.overlap import rouge_l
+from lm_eval_longguide.metrics.paired import paired_interval
+from lm_eval_longguide.models.cost import CHARACTERS_PER_TOKEN
 from lm_eval_longguide.store.home import store_home
 
 Answer = Callable[[Example], str]
@@ -39,13 +40,14 @@ SIGNATURES = {"samsum": "dialogue -> summary", "commongen": "concepts -> stateme
 SHOTS = 4
 
 
-def ours(method: str, shots: int, spec: TaskSpec, url: str, connections: int) -> Answer:
+def ours(method: str, shots: int, spec: Set, url: str, connections: int) -> Answer:
     model = chat_model(spec, url, connections)
-    guideline = learn_one(own_lesson(replace(spec.course, test=[]), model, method, shots))
+    training = own_training(replace(spec.task, test=[]), model, find_method(method), shots)
+    (guideline,) = Learner([training], verdict=True).learn()
 
     def answer(row: Example) -> str:
         turns = tuple(Turn(**message) for message in build_messages(guideline, row.input))
-        return model.generate([Request(turns)])[0].text
+        return model.send([Request(turns)])[0].text
 
     return answer
 
@@ -67,18 +69,18 @@ def served(url: str) -> Callable[..., dspy.LM]:
     return partial(dspy.LM, "served/m", model_type="chat", api_key="none", timeout=1200)
 
 
-def theirs(optimizer: str | None, spec: TaskSpec, url: str, connections: int) -> Answer:
+def theirs(optimizer: str | None, spec: Set, url: str, connections: int) -> Answer:
     # A cache of its own, or the later peer would get the earlier one's calls for free.
     dspy.configure_cache(disk_cache_dir=str(store_home() / f"dspy-{optimizer}"))
     server = served(url)
-    dspy.configure(lm=server(temperature=0, max_tokens=spec.set.max_tokens))
+    dspy.configure(lm=server(temperature=0, max_tokens=spec.max_tokens))
     writer = server(temperature=1.0, max_tokens=1000)
-    signature = SIGNATURES[spec.set.name]
+    signature = SIGNATURES[spec.task.name]
     asked, given = signature.split(" -> ")
-    program = dspy.Predict(dspy.Signature(signature, spec.course.layout.instruction))
+    program = dspy.Predict(dspy.Signature(signature, spec.task.layout.instruction))
     rows = [
         dspy.Example({asked: row.input, given: row.references[0]}).with_inputs(asked)
-        for row in spec.course.train
+        for row in spec.task.train
     ]
 
     def metric(gold, pred, trace=None, pred_name=None, pred_trace=None):
@@ -129,7 +131,7 @@ def costs() -> list[Sequence[object]]:
 
 def quality(arguments: argparse.Namespace) -> list[Sequence[object]]:
     spec, url = spec_of("commongen", reuse=True), arguments.url
-    rows = [spec.course.test[number] for number in draw_test_rows(spec, 100)]
+    rows = [spec.task.test[number] for number in draw_test_rows(spec, 100)]
     learners = {name: learner for name, learner in LEARNERS.items() if "paper" not in name}
     # A small model cannot keep to the default format, and the server can hold it to a schema.
     dspy.configure(adapter=dspy.JSONAdapter())

@@ -19,15 +19,15 @@ from typing import Any
 from serving import draw_test_rows, server_arguments, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
-from lm_eval_longguide.attributes import copy_rate
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.evidence import winner
-from lm_eval_longguide.learning.methods import STEPS
-from lm_eval_longguide.record import Record
-from lm_eval_longguide.scoring.floors import floor_scores
-from lm_eval_longguide.scoring.overlap import rouge_l
-from lm_eval_longguide.scoring.paired import paired_interval
-from lm_eval_longguide.text import words
+from lm_eval_longguide.core.evidence import winner
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.record import Record
+from lm_eval_longguide.core.rules import copy_rate
+from lm_eval_longguide.core.text import words
+from lm_eval_longguide.metrics import METRICS as SCORERS
+from lm_eval_longguide.metrics.floors import floor_scores
+from lm_eval_longguide.metrics.overlap import rouge_l
+from lm_eval_longguide.metrics.paired import paired_interval
 
 Scores = dict[str, Any]
 
@@ -56,7 +56,7 @@ def run_arms(name: str, arms: list[str], arguments: argparse.Namespace) -> dict[
     metadata = {f"longguide_{key}": value for key, value in settings.items()}
     manager = TaskManager(include_defaults=False, metadata=metadata)
     spec = spec_of(name)
-    rows, picked = spec.course.test, draw_test_rows(spec, test_rows)
+    rows, picked = spec.task.test, draw_test_rows(spec, test_rows)
     scratch = use_store_of(arguments.model)
     results = simple_evaluate(
         "local-chat-completions",
@@ -66,7 +66,6 @@ def run_arms(name: str, arms: list[str], arguments: argparse.Namespace) -> dict[
         samples=dict.fromkeys(tasks.values(), picked),
         num_fewshot=arguments.num_fewshot,
         apply_chat_template=True,
-        use_cache=str(scratch / "cache"),
     )
     scores = {}
     for arm, task in tasks.items():
@@ -82,10 +81,11 @@ def summarize(rows: list[Example], samples: list[Any], record: Record) -> Scores
     """Numbers only: the sets' texts are not ours to pass on."""
     answers = [sample["filtered_resps"][0] for sample in samples]
     learned, method = record.learned, record.method
+    tokens = learned.provenance.tokens.items() if record.calls + record.calls_reused else ()
     return {
         "chose": winner(learned.evidence.race) if method == "plus" else record.selected,
         "calls": record.calls + record.calls_reused,
-        "tokens": sum(learned.provenance.tokens.get(step, 0) for step in STEPS[method]),
+        "tokens": sum(n for step, n in tokens if (step == "race") == (method == "plus")),
         "copy_rate": fmean(map(copy_rate, rows, answers, strict=True)),
         "train_rows": learned.provenance.train_rows,
         "rows": [sample["doc"]["row"] for sample in samples],
@@ -95,18 +95,18 @@ def summarize(rows: list[Example], samples: list[Any], record: Record) -> Scores
 
 
 def without_a_model(name: str, picked: list[int]) -> Scores:
-    course = spec_of(name).course
-    rows = [course.test[number] for number in picked]
+    task = spec_of(name).task
+    rows = [task.test[number] for number in picked]
 
     def mean_score(answer: str, on: Sequence[Example]) -> float:
         return fmean(rouge_l(answer, row.references) for row in on)
 
-    references = (row.references[0] for row in course.train)
-    constant = max(references, key=lambda answer: mean_score(answer, course.train))
+    references = (row.references[0] for row in task.train)
+    constant = max(references, key=lambda answer: mean_score(answer, task.train))
     return {
         "references' words": fmean(len(words(row.references[0])) for row in rows),
         "copied %": 100 * fmean(copy_rate(row, row.references[0]) for row in rows),
-        **floor_scores(rows, "rougeL"),
+        **floor_scores(rows, SCORERS["rougeL"]),
         "one training reference": mean_score(constant, rows),
     }
 

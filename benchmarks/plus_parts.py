@@ -2,7 +2,7 @@
 
     python benchmarks/plus_parts.py --url http://127.0.0.1:8611/v1/chat/completions
 
-Each row gets a guideline that was fitted without it, but for the MG, which that can only flatter.
+Each row gets a guideline that was fitted without it.
 It goes on where it stopped.
 """
 
@@ -13,15 +13,13 @@ from statistics import fmean, geometric_mean
 from serving import chat_model, server_parser, spec_of, use_store_of
 from tabulate import tabulate
 
-from lm_eval_longguide.learning import paper
-from lm_eval_longguide.learning.lesson import Lesson
-from lm_eval_longguide.learning.plus.method import Recipe, cross_fitted, probed_recipes, split_rows
-from lm_eval_longguide.learning.study import Study
+from lm_eval_longguide.core.arm import Arm, Length
+from lm_eval_longguide.core.text import words
+from lm_eval_longguide.methods.plus.method import Recipe, cross_fitted, probed_recipes, split_rows
+from lm_eval_longguide.methods.training import Training
+from lm_eval_longguide.metrics.paired import paired_interval
 from lm_eval_longguide.models.caller import Caller
 from lm_eval_longguide.models.store import Store
-from lm_eval_longguide.orders import LengthRule, Plus
-from lm_eval_longguide.scoring.paired import paired_interval
-from lm_eval_longguide.text import words
 
 SETS = ("commongen", "samsum", "personachat")
 # Each part, and the one that it is added to.
@@ -30,45 +28,42 @@ BUILDS_ON = {
     "A length for each input": "One length for all",
     "Calibration": "A length for each input",
     "Attributes": "Calibration",
-    "Dropped: an MG from 6 calls": "Calibration",
 }
 
 
-def study_of(name: str, arguments: argparse.Namespace) -> Study:
-    spec, folder = spec_of(name, without="scores"), use_store_of(arguments.model) / "parts" / name
-    model, course = chat_model(spec, arguments.url, arguments.connections), spec.course
-    caller = Caller(model, Store.open(folder.joinpath, model.identity, reuse=True))
-    lesson = Lesson(course, model)
-    return Study(course.layout, lesson.rows, lesson.demos, [], caller, course.settings, course.goal)
+def training_of(name: str, arguments: argparse.Namespace) -> Training:
+    spec, folder = spec_of(name), use_store_of(arguments.model) / "parts" / name
+    model = chat_model(spec, arguments.url, arguments.connections)
+    training = Training(spec.task, model)
+    training.start(Caller(model, Store.open(folder.joinpath, model.identity, reuse=True)))
+    return training
 
 
-def one_length(rows) -> Plus:
-    return Plus(length=LengthRule(scale=geometric_mean(len(words(r.references[0])) for r in rows)))
+def one_length(rows) -> Arm:
+    return Arm(length=Length(scale=geometric_mean(len(words(r.references[0])) for r in rows)))
 
 
 def column(name: str, arguments: argparse.Namespace) -> list[str]:
-    study = study_of(name, arguments)
-    probe, rows = split_rows(study)
-    ours = probed_recipes(study, probe)
+    training = training_of(name, arguments)
+    probe, rows = split_rows(training)
+    ours = probed_recipes(training, probe)
     calibrated = ours.get("calibrated length", ours["length"])
     parts = dict(islice(BUILDS_ON.items(), arguments.parts))
-    mg = paper.learn(study, name, {"mg"}).mg if parts == BUILDS_ON else ()
     recipes: dict[str, Recipe] = {
         "No guideline": ours["none"],
         "One length for all": one_length,
         "A length for each input": ours["length"],
         "Calibration": calibrated,
         "Attributes": ours.get("attributes and length", calibrated),
-        "Dropped: an MG from 6 calls": lambda own: Plus(orders=mg, length=calibrated(own).length),
     }
     names = ["No guideline", *parts]
-    guides = [cross_fitted(recipes[part], study.rows) for part in names]
-    scores = dict(zip(names, study.scores("parts", guides, rows), strict=True))
+    arms = [cross_fitted(recipes[part], training.examples) for part in names]
+    scores = dict(zip(names, training.scores(arms, rows, "parts"), strict=True))
     cells = [f"{fmean(scores['No guideline']):.1f}"]
     for part, base in parts.items():
         gain = paired_interval(scores[part], scores[base], [row.family for row in rows])
         cells.append(f"{gain.mean:+.1f} ± {gain.margin:.1f}" if gain.margin else "Not used")
-    print(name, recipes["Attributes"](study.rows), cells, flush=True)
+    print(name, recipes["Attributes"](training.examples), cells, flush=True)
     return cells
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from generated import Writer
 from timing import LONGGUIDE, run
 
-from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.core.examples import Example
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "report"))
 from written_runs import Task, write_run

@@ -6,7 +6,7 @@ import time
 from generated import Writer
 from rouge_score.rouge_scorer import RougeScorer
 
-from lm_eval_longguide.scoring.overlap import rouge_l
+from lm_eval_longguide.metrics.overlap import rouge_l
 
 ROWS = 10_000
 

@@ -4,14 +4,13 @@ import argparse
 import os
 import random
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import openai
 
-from lm_eval_longguide.harness.discovery import TASK_FOLDER
-from lm_eval_longguide.harness.internals import read_yaml
-from lm_eval_longguide.harness.spec import TaskSpec, read_spec
-from lm_eval_longguide.model import Speech
+from lm_eval_longguide.core.model import GenerationConfig
+from lm_eval_longguide.core.task import Task
+from lm_eval_longguide.harness.spec import read_spec, shipped_config
 from lm_eval_longguide.models.clients import ChatModel, openai_model
 
 RESULTS = Path(__file__).parent.parent / "results"
@@ -36,9 +35,9 @@ def client_of(url: str) -> openai.OpenAI:
     )
 
 
-def chat_model(spec: TaskSpec, url: str, connections: int) -> ChatModel:
-    speech = Speech(chat_template=True, multiturn=True, max_tokens=spec.set.max_tokens)
-    return openai_model(client_of(url), "m", speech, connections)
+def chat_model(spec: Set, url: str, connections: int) -> ChatModel:
+    config = GenerationConfig(chat_template=True, multiturn=True, max_tokens=spec.max_tokens)
+    return openai_model(client_of(url), "m", config, connections)
 
 
 def use_store_of(model: str) -> Path:
@@ -49,11 +48,17 @@ def use_store_of(model: str) -> Path:
     return folder
 
 
-def spec_of(name: str, **settings: object) -> TaskSpec:
-    config = read_yaml(Path(TASK_FOLDER, name, f"{name}_longguide.yaml"))
-    return read_spec(config | {f"longguide_{key}": value for key, value in settings.items()})
+class Set(NamedTuple):
+    task: Task
+    max_tokens: int
 
 
-def draw_test_rows(spec: TaskSpec, count: int) -> list[int]:
+def spec_of(name: str, **settings: object) -> Set:
+    given = {f"longguide_{key}": value for key, value in settings.items()}
+    spec, _, task = read_spec(shipped_config(name) | given)
+    return Set(task, spec.max_tokens)
+
+
+def draw_test_rows(spec: Set, count: int) -> list[int]:
     """Not the first ones: a hundred turns of Persona-Chat would be of four dialogues."""
-    return sorted(random.Random(0).sample(range(len(spec.course.test)), count))
+    return sorted(random.Random(0).sample(range(len(spec.task.test)), count))

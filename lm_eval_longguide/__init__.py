@@ -7,10 +7,20 @@ the API's names are fetched when they are first used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from lm_eval_longguide.api import build_messages, build_prompt, learn, load, save
-    from lm_eval_longguide.errors import LongGuideError
-    from lm_eval_longguide.guidelines import Guideline
+    from lm_eval_longguide.core.arm import Arm
+    from lm_eval_longguide.core.errors import LongGuideError
+    from lm_eval_longguide.core.examples import Example
+    from lm_eval_longguide.core.guideline import Guideline
+    from lm_eval_longguide.methods.training import Method, Training
 
-__all__ = ["Guideline", "LongGuideError", "build_messages", "build_prompt", "learn", "load", "save"]
+__all__ = ["Arm", "Example", "Guideline", "LongGuideError", "Method", "Training"]
+__all__ += ["build_messages", "build_prompt", "learn", "load", "save"]
+_PLACES = {
+    "Arm": ".core.arm",
+    "LongGuideError": ".core.errors",
+    "Method": ".methods.training",
+    "Training": ".methods.training",
+}
 
 
 def __getattr__(name: str) -> object:
@@ -18,4 +28,4 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module(".errors" if name == "LongGuideError" else ".api", __name__), name)
+    return getattr(import_module(_PLACES.get(name, ".api"), __name__), name)

@@ -2,35 +2,36 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lm_eval_longguide.data.columns import Columns, cell_text, references_of
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.errors import DataError, SettingsError
-from lm_eval_longguide.guidelines import Guideline
-from lm_eval_longguide.log import log, log_to_stderr
-from lm_eval_longguide.model import Model, Prompt, Speech, as_text
-from lm_eval_longguide.spelling import naming_arguments
+from lm_eval_longguide.core.columns import Columns, cell_text, references_of
+from lm_eval_longguide.core.errors import DataError, SettingsError, spelled_for
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.guideline import Guideline
+from lm_eval_longguide.core.log import log, log_to_stderr
+from lm_eval_longguide.core.model import GenerationConfig, Model, Prompt, as_text
+from lm_eval_longguide.methods import DEFAULT
 from lm_eval_longguide.store.files import load_guideline, prepare_guideline, replace_guideline
 
 if TYPE_CHECKING:
-    from lm_eval_longguide.prompt import Layout
+    from lm_eval_longguide.methods.training import Method, Training
 
 Input = str | Mapping[str, object]
 """A text, or several fields by name."""
 
 
-@naming_arguments()
+@spelled_for("python")
 def learn(
     examples: Iterable[tuple[Input, object]],
     *,
     instruction: str,
     model: Any,
     model_name: str | None = None,
-    method: str = "plus",
+    method: str | Mapping[str, str] | Method | Callable[[Training], object] = DEFAULT,
     name: str = "own",
     shots: int = 0,
     train_size: int | None = None,
@@ -50,9 +51,11 @@ def learn(
     `model` is a harness model, an `openai.OpenAI` client with its `model_name`, or a function from
     a prompt to a reply. The other options are those of `longguide learn`.
     """
+    from lm_eval_longguide.core.settings import make_settings
     from lm_eval_longguide.data.own import complete, set_name, split
     from lm_eval_longguide.learning import own
-    from lm_eval_longguide.settings import make_settings
+    from lm_eval_longguide.learning.learner import Learner
+    from lm_eval_longguide.methods.finding import find_method
 
     scorer, named = (select_by, None) if callable(select_by) else (None, select_by)
     settings = make_settings(
@@ -69,20 +72,22 @@ def learn(
         for number, (given, reference) in enumerate(pairs, 1)
     }
     splits = split(complete(rows, "examples"), None, test_size)
-    course = own.own_course(set_name(name), instruction, splits, settings, columns, scorer)
-    cap = max_tokens or own.token_cap(course)
-    ready = _as_model(model, model_name, course.layout, cap, connections)
-    lesson = own.own_lesson(course, ready, own.read_method(method), shots)
+    task = own.own_task(set_name(name), instruction, splits, settings, columns, scorer)
+    cap = max_tokens or own.token_cap(task)
+    ready = _as_model(model, model_name, task.layout.input_label, cap, connections)
+    training = own.own_training(task, ready, find_method(method), shots)
     # Learning takes minutes and costs money, so it shows unless the user has set logging up.
     arranged = log.hasHandlers() or log.level or logging.getLogger("lm_eval").level
-    with nullcontext() if arranged else log_to_stderr(logging.Formatter("longguide: %(message)s")):
-        return own.learn_one(lesson)
+    with nullcontext() if arranged else log_to_stderr():
+        Learner([training], verdict=True).learn()
+        log.info("%s", training.caller.ledger.spent().in_words())
+    return training.guideline
 
 
 def save(guideline: Guideline, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
     """Only an unedited guideline is replaced unasked. The store keeps a copy of what was there."""
     out = Path(path).expanduser()
-    with naming_arguments():
+    with spelled_for("python"):
         prepare_guideline(out, (), overwrite=overwrite)
     replace_guideline(guideline, out)
 
@@ -107,8 +112,10 @@ def build_messages(
 def _turns(guideline: Guideline, given: Input, arm: str | None) -> Prompt:
     if not (text := _input_text(given, guideline.columns)):
         raise DataError("The input is empty.")
-    guide, framing = guideline.guides[guideline.arm_in_use(arm)], guideline.framing
-    return framing.turns(guideline.prompt.build(Example(text, ()), guide, framing.demonstrations))
+    chosen, framing = guideline.arms[guideline.arm_in_use(arm)], guideline.framing
+    return framing.turns(
+        chosen.messages(guideline.prompt, Example(text, ()), framing.demonstrations)
+    )
 
 
 def _input_text(given: Input, columns: Columns | None, *, partly: bool = False) -> str:
@@ -126,23 +133,21 @@ def _input_text(given: Input, columns: Columns | None, *, partly: bool = False) 
 
 
 def _as_model(
-    model: Any, name: str | None, layout: Layout, cap: int, connections: int | None
+    model: Any, name: str | None, input_label: str, cap: int, connections: int | None
 ) -> Model:
-    import openai
-
     from lm_eval_longguide.models.clients import FunctionModel, openai_model
 
     if connections is not None and connections < 1:
         raise SettingsError("connections must be at least 1.")
-    chat = Speech(chat_template=True, multiturn=True, max_tokens=cap)
-    if isinstance(model, openai.OpenAI):
+    chat = GenerationConfig(chat_template=True, multiturn=True, max_tokens=cap)
+    if (openai := sys.modules.get("openai")) and isinstance(model, openai.OpenAI):
         if not name:
             raise SettingsError("Name the client's model with model_name.")
         return openai_model(model, name, chat, connections or 8)
     if callable(model):
         name = name or getattr(model, "__qualname__", type(model).__name__)
-        return FunctionModel(model, name, Speech(max_tokens=cap), connections or 1)
+        return FunctionModel(model, name, GenerationConfig(max_tokens=cap), connections or 1)
 
     from lm_eval_longguide.harness.standalone import live_backend, model_on
 
-    return model_on(live_backend(model), chat, layout.input_label)
+    return model_on(live_backend(model), chat, input_label)

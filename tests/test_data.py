@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lm_eval_longguide.data.examples import Demonstrations, Example, draw, without_outliers
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.examples import Demonstrations, Example, draw, without_outliers
 from lm_eval_longguide.data.files import DataFile
-from lm_eval_longguide.errors import DataError
-from lm_eval_longguide.learning.ocg import measure
+from lm_eval_longguide.methods.paper.ocg import measure
 
 CONTENT = b'[{"x": "a"}]'
 FILE = DataFile(path="Set/rows.json", sha256=hashlib.sha256(CONTENT).hexdigest())

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from lm_eval_longguide.errors import GuidelineError
+from lm_eval_longguide.core.errors import GuidelineError
 from lm_eval_longguide.models.journal import read_histories, replies_of
 from lm_eval_longguide.store.files import load_guideline, replace_guideline
 from lm_eval_longguide.store.home import store_home
@@ -32,7 +32,7 @@ def test_a_file_as_people_edit_and_save_it(tmp_path, encoding, edit):
     text = json.dumps(SMALLEST | edit, indent=1, ensure_ascii=False)
     (tmp_path / "g.json").write_text(text, encoding=encoding, newline="\r\n")
     guideline = load_guideline(tmp_path / "g.json", "demo")
-    assert guideline.texts[guideline.arm_for("paper")] == "- Clarity: 猫\n- Brevity: b\nShort."
+    assert guideline.arms[guideline.selected].text == "- Clarity: 猫\n- Brevity: b\nShort."
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,11 @@ def test_a_file_as_people_edit_and_save_it(tmp_path, encoding, edit):
         ([1], "neither a guideline file"),
         ({"configs": {"gsm8k": {"metadata": {}}}}, "no guideline for demo"),
         (SMALLEST | {"set": "cnn"}, "only for cnn"),
-        (SMALLEST | {"format_version": 2}, "Upgrade"),
+        (SMALLEST | {"format_version": 3}, "Upgrade"),
+        (
+            SMALLEST | {"format_version": 2, "selected": "mg", "selcted": "ocg"},
+            "selcted is misspelt",
+        ),
         (SMALLEST | {"ogc": "x"}, "ogc"),
         (SMALLEST | {"selected": "best"}, "selected"),
         (SMALLEST | {"mg": []}, "lacks that text"),
@@ -84,7 +88,7 @@ def test_other_json_files_in_a_folder_are_passed_over(tmp_path):
 def test_other_framing_makes_another_guideline_except_for_a_task(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(SMALLEST))
     (tmp_path / "b.json").write_text(json.dumps(SMALLEST | {"framing": {"max_tokens": 9}}))
-    assert load_guideline(tmp_path, "demo", "paper").ocg == "Short."
+    assert load_guideline(tmp_path, "demo", usable=bool).ocg == "Short."
     with pytest.raises(GuidelineError, match="2 different guidelines"):
         load_guideline(tmp_path)
 

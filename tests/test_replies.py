@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lm_eval_longguide.learning.prompts import METRIC_POOL
-from lm_eval_longguide.model import Reply
+from lm_eval_longguide.core.model import Reply
+from lm_eval_longguide.core.replies import read_lines, read_scores, read_selection
+from lm_eval_longguide.methods.prompts import METRIC_POOL
 from lm_eval_longguide.models.thinking import read_reply
-from lm_eval_longguide.replies import read_lines, read_scores, read_selection
 
 NAMES = ["Clarity", "Semantic Coverage", "Non-repetitiveness"]
 FIVE = ["Clarity", "Brevity", "Fluency", "Respect of Chronology", "Accuracy"]

@@ -1,7 +1,7 @@
 import pytest
 
-from lm_eval_longguide.errors import SettingsError
-from lm_eval_longguide.settings import read_settings
+from lm_eval_longguide.core.errors import SettingsError
+from lm_eval_longguide.core.settings import read_settings
 
 
 def test_values_are_taken_as_people_type_them_and_other_keys_are_passed_over():

@@ -3,8 +3,8 @@ import sentencex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lm_eval_longguide.prompt import largest
-from lm_eval_longguide.text import count_pieces, length, sentences, shorten, unit_of, words
+from lm_eval_longguide.core.text import count_pieces, length, sentences, shorten, unit_of, words
+from lm_eval_longguide.core.window import largest
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,14 @@
 import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lm_eval_longguide.cli import options
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.log import log, name_skipped, tally
+
+if TYPE_CHECKING:
+    from lm_eval_longguide.core.guideline import Guideline
+    from lm_eval_longguide.core.model import Reply
 
 USUAL_CAP = 512
 
@@ -30,11 +35,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from lm_eval_longguide.data.columns import Columns
-    from lm_eval_longguide.data.own import check_sizes, inputs_of, name_skipped
+    from lm_eval_longguide.core.columns import Columns
+    from lm_eval_longguide.core.errors import DataError, SettingsError
+    from lm_eval_longguide.data.own import check_sizes, inputs_of
     from lm_eval_longguide.data.tables import read_table
-    from lm_eval_longguide.errors import DataError, SettingsError
-    from lm_eval_longguide.learning.answers import answer_all
     from lm_eval_longguide.store.files import load_guideline
     from lm_eval_longguide.store.output import claimed, write_whole
     from lm_eval_longguide.store.rows import writer_for
@@ -47,7 +51,9 @@ def run(arguments: Namespace) -> None:
     learned_on = guideline.columns or Columns(inputs=("the input",), output="")
     if len(names) != len(learned_on.inputs):
         raise SettingsError(f"--input needs a column for each of: {', '.join(learned_on.inputs)}.")
-    table = read_table(arguments.file, names, encoding=arguments.encoding, sheet=arguments.sheet)
+    table = read_table(
+        arguments.file, names, **{k: v for k, v in options.reading_of(arguments).items() if v}
+    )
     inputs = {n: text for n, text in inputs_of(table, learned_on, names).items() if text}
     check_sizes({n: len(text) for n, text in inputs.items()}, str(table.path))
     if not inputs:
@@ -63,11 +69,8 @@ def run(arguments: Namespace) -> None:
     sources = [arguments.file, arguments.guideline]
     with claimed(out, sources, overwrite=arguments.overwrite):
         name_skipped(str(table.path), [n for n in table.rows if n not in inputs], "an input")
-        framing = guideline.framing
-        speech = framing.model_copy(update={"max_tokens": framing.max_tokens or USUAL_CAP})
-        model = options.model_of(arguments, guideline.prompt, speech, guideline.provenance.model)
         kept = out.with_name(f"{out.name}.longguide-replies")
-        replies = answer_all(guideline, arm, list(inputs.values()), model, kept, arguments.reuse)
+        replies = _answer(arguments, guideline, arm, list(inputs.values()), kept)
         answers = {n: reply.text for n, reply in zip(inputs, replies, strict=True) if reply.text}
         flaws = {n: reply.flaw for n, reply in zip(inputs, replies, strict=True) if reply.flaw}
         name_skipped(str(out), [n for n in inputs if n not in answers], "an answer from the model")
@@ -79,3 +82,25 @@ def run(arguments: Namespace) -> None:
         if len(answers) == len(inputs):  # Else a second run can still use them.
             shutil.rmtree(kept, ignore_errors=True)
     log.info("Wrote %d answers to %s", len(answers), out)
+
+
+def _answer(
+    arguments: Namespace, guideline: Guideline, name: str, inputs: list[str], kept: Path
+) -> list[Reply]:
+    from lm_eval_longguide.core.examples import Demonstrations, Example
+    from lm_eval_longguide.core.window import Fitter
+    from lm_eval_longguide.methods.training import answer
+    from lm_eval_longguide.models.caller import Caller
+    from lm_eval_longguide.models.store import Store
+
+    framing, arms = guideline.framing, [guideline.arms[name]]
+    config = framing.changed(max_tokens=framing.max_tokens or USUAL_CAP)
+    model = options.model_of(arguments, guideline.prompt, config, guideline.provenance.model)
+    caller = Caller(model, Store.open(kept.joinpath, model.identity, arguments.reuse))
+    fitter = Fitter(guideline.prompt, Demonstrations.fixed(framing.demonstrations), model, arms)
+    (replies,) = answer(caller, "Answering", fitter, arms, [Example(text, ()) for text in inputs])
+    caller.refuse_silence()
+    if odd := tally(caller.oddities):
+        log.warning("Of %d answers, %s", len(replies), odd)
+    log.info("%s", caller.ledger.spent().in_words())
+    return replies

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from lm_eval_longguide.cli import options
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.log import log
 
 
 def add_arguments(parser: ArgumentParser) -> None:

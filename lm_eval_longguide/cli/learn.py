@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.printable import printable
+from lm_eval_longguide.core.printable import printable
+from lm_eval_longguide.methods import DEFAULT, named
 
 if TYPE_CHECKING:
-    from lm_eval_longguide.learning.lesson import Lesson
+    from lm_eval_longguide.methods.training import Training
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_task(parser)
     parser.add_argument(
-        "--method", default="plus", help="plus (default), paper, none, mg, ocg, mg_ocg or general"
+        "--method",
+        default=DEFAULT,
+        help=f"{', '.join(named('method', 'choice', 'arm'))}, or your own as NAME=TEXT or "
+        f"FILE.py:NAME ({DEFAULT})",
     )
     parser.add_argument("--num_fewshot", type=options.count, default=0, metavar="N")
     parser.add_argument("--system_instruction", metavar="TEXT")
@@ -28,41 +32,47 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from lm_eval_longguide.cli.summary import calls_line, guideline_lines, verdict_lines
+    from lm_eval_longguide.core.model import GenerationConfig
     from lm_eval_longguide.data.own import set_name
     from lm_eval_longguide.learning import own
-    from lm_eval_longguide.model import Speech
+    from lm_eval_longguide.learning.learner import Learner
+    from lm_eval_longguide.methods.finding import find_method
+    from lm_eval_longguide.models.clients import FunctionModel
     from lm_eval_longguide.store.files import prepare_guideline, replace_guideline
 
-    settings, method = options.settings_of(arguments), own.read_method(arguments.method)
+    settings, method = options.settings_of(arguments), find_method(arguments.method)
     source, name = options.own_file_of(arguments), set_name(arguments.name or arguments.file.stem)
-    course = own.own_course(name, arguments.instruction, source.splits(), settings, source.columns)
-    speech = Speech(
+    task = own.own_task(name, arguments.instruction, source.splits(), settings, source.columns)
+    config = GenerationConfig(
         system_instruction=arguments.system_instruction,
         multiturn=True,
-        max_tokens=own.token_cap(course),
+        max_tokens=own.token_cap(task),
     )
     if arguments.dry_run:
-        from lm_eval_longguide.models.clients import FunctionModel
-
-        unused = FunctionModel(str, "none", speech, 1)
-        _say_estimate(own.own_lesson(course, unused, method, arguments.num_fewshot))
+        unused = FunctionModel(str, "none", config, 1)
+        _say_estimate(own.own_training(task, unused, method, arguments.num_fewshot))
         return
     prepare_guideline(arguments.out, source.files, overwrite=arguments.overwrite)
-    model = options.model_of(arguments, course.layout, speech)
-    lesson = own.own_lesson(course, model, method, arguments.num_fewshot)
-    guideline = own.learn_one(lesson)
+    model = options.model_of(arguments, task.layout, config)
+    training = own.own_training(task, model, method, arguments.num_fewshot)
+    (guideline,) = Learner([training], verdict=True).learn()
     replace_guideline(guideline, arguments.out)
     lines = [*guideline_lines(guideline, guideline.arm_in_use()), f"Saved to {arguments.out}", ""]
-    say(printable("\n".join([*lines, *verdict_lines(guideline), calls_line(lesson)])))
+    say(printable("\n".join([*lines, *verdict_lines(guideline), calls_line(training)])))
 
 
-def _say_estimate(lesson: Lesson) -> None:
-    from lm_eval_longguide.learning.estimate import estimate
+def _say_estimate(training: Training) -> None:
+    from lm_eval_longguide.learning import plan
 
-    lesson.check()
-    costs = estimate(lesson)
-    say(f"{len(lesson.rows)} rows to learn from, and {len(lesson.course.test)} kept aside.")
-    for step, cost in costs.items():
-        say(f"  {step}: up to {cost.calls} calls, about {cost.tokens:,} tokens")
-    tokens = sum(cost.tokens for cost in costs.values())
-    say(f"In all: up to {lesson.planned_calls} calls, about {tokens:,} tokens. Nothing was spent.")
+    plan.check(training)
+    planned = plan.planned_calls(training, verdict=True)
+    say(f"{len(training.examples)} rows to learn from, and {len(training.task.test)} kept aside.")
+    calls = {step: count for step, count in planned.items() if count}
+    tokens = {step: int(calls[step] * plan.tokens_of_a_call(training, step)) for step in calls}
+    for step, count in planned.items():
+        if count is None:
+            say(f"  {step}: not known, and left out of the sum. --max-calls caps it")
+        elif count:
+            say(f"  {step}: up to {count} calls, about {tokens[step]:,} tokens")
+    in_all = f"up to {sum(calls.values())} calls, about {sum(tokens.values()):,} tokens"
+    say(f"In all: {in_all}. Nothing was spent.")

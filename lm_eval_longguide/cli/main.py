@@ -1,14 +1,13 @@
 """The entry point: picks the subcommand, shows the log, and turns a user's error into one line."""
 
 import argparse
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from lm_eval_longguide.cli import apply, export, learn, refine, report, show, task
-from lm_eval_longguide.log import log_to_stderr
-from lm_eval_longguide.printable import one_line
+from lm_eval_longguide.core.errors import LongGuideError, spelled_for
+from lm_eval_longguide.core.log import last_words, log_to_stderr
 
 # Each has `add_arguments(parser)` and `run(arguments)`, and its docstring is its help. It imports
 # what it works with inside `run`, so that `--help` is quick.
@@ -23,18 +22,13 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
 
-    from lm_eval_longguide.errors import LongGuideError
-
     try:
-        with log_to_stderr(_OneLine()):
+        with log_to_stderr(), spelled_for("command"):
             COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
-    except LongGuideError as error:
-        print(f"longguide: error: {_in_our_terms(str(error))}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("longguide: interrupted. Replies that were paid for are kept.", file=sys.stderr)
-        return _INTERRUPTED
+    except (LongGuideError, KeyboardInterrupt) as error:
+        print(last_words(error), file=sys.stderr)
+        return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     except BrokenPipeError:
         # As after `| head`. Python flushes stdout again when it exits, which would fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -52,14 +46,3 @@ def _parser() -> argparse.ArgumentParser:
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
     return parser
-
-
-def _in_our_terms(message: str) -> str:
-    from lm_eval_longguide.spelling import as_options
-
-    return as_options(one_line(message))
-
-
-class _OneLine(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return f"longguide: {_in_our_terms(record.getMessage())}"

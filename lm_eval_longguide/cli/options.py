@@ -2,14 +2,16 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from lm_eval_longguide.core.errors import SettingsError
 
 if TYPE_CHECKING:
-    from lm_eval_longguide.data.columns import Columns
+    from lm_eval_longguide.core.columns import Columns
+    from lm_eval_longguide.core.model import GenerationConfig, Model
+    from lm_eval_longguide.core.prompt import Layout
+    from lm_eval_longguide.core.settings import Settings
     from lm_eval_longguide.data.own import OwnFile
-    from lm_eval_longguide.model import Model, Speech
-    from lm_eval_longguide.prompt import Layout
-    from lm_eval_longguide.settings import Settings
 
 _SETTINGS = ("train_size", "seed", "max_calls", "reuse", "select_by", "pool", "pool_add")
 
@@ -34,6 +36,7 @@ def add_reading(parser: ArgumentParser, *, required: bool) -> None:
         help="one or several columns" + " (default: the guideline's)" * (not required),
     )
     parser.add_argument("--sheet", help="of a workbook in which several have the columns")
+    parser.add_argument("--delimiter", help="between cells, where that cannot be told")
     parser.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
 
 
@@ -81,16 +84,19 @@ def add_model(parser: ArgumentParser) -> None:
 
 
 def settings_of(arguments: Namespace) -> Settings:
-    from lm_eval_longguide.settings import make_settings
+    from lm_eval_longguide.core.settings import make_settings
 
     given = {name: getattr(arguments, name, None) for name in _SETTINGS}
     return make_settings(**given, constraints=getattr(arguments, "constraint", None))
 
 
+def reading_of(arguments: Namespace) -> dict[str, Any]:
+    return {key: getattr(arguments, key) for key in ("encoding", "delimiter", "sheet")}
+
+
 def own_file_of(arguments: Namespace, usual: Columns | None = None) -> OwnFile:
-    from lm_eval_longguide.data.columns import Columns
+    from lm_eval_longguide.core.columns import Columns
     from lm_eval_longguide.data.own import OwnFile
-    from lm_eval_longguide.errors import SettingsError
 
     inputs = arguments.input or (usual and usual.inputs)
     output = arguments.output or (usual and usual.output)
@@ -99,14 +105,14 @@ def own_file_of(arguments: Namespace, usual: Columns | None = None) -> OwnFile:
     return OwnFile(
         file=arguments.file,
         columns=Columns(inputs=inputs, output=output),
-        **{key: getattr(arguments, key) for key in ("test_file", "test_size", "encoding", "sheet")},
+        **{key: getattr(arguments, key) for key in ("test_file", "test_size")},
+        **reading_of(arguments),
     )
 
 
 def model_of(
-    arguments: Namespace, layout: Layout, speech: Speech, learned_by: object = None
+    arguments: Namespace, layout: Layout, config: GenerationConfig, learned_by: object = None
 ) -> Model:
-    from lm_eval_longguide.errors import SettingsError
 
     if not arguments.model:
         raise SettingsError("Name a backend with --model, such as hf or local-chat-completions.")
@@ -118,6 +124,6 @@ def model_of(
     backend = start_backend(arguments.model, model_args, arguments.batch_size, arguments.device)
     chats = arguments.apply_chat_template
     if chats is None:  # A model that learned without its template goes on without it.
-        chats = speech.chat_template or backend.identity.public != learned_by
-    speech = speech.model_copy(update={"chat_template": chats})
-    return model_on(backend, speech, layout.input_label, gen_kwargs)
+        chats = config.chat_template or backend.identity.public != learned_by
+    config = config.changed(chat_template=chats)
+    return model_on(backend, config, layout.input_label, gen_kwargs)

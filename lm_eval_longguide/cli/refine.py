@@ -1,10 +1,14 @@
-"""Improve a guideline, or a bare instruction, with APO or GEPA."""
+"""Improve a guideline, or a bare instruction, with a prompt optimizer."""
 
 from argparse import ArgumentParser, Namespace
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.printable import printable
+from lm_eval_longguide.core.errors import SettingsError
+from lm_eval_longguide.core.printable import printable
+from lm_eval_longguide.methods import named
+
+OPTIMIZERS = named("optimizer")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "file", nargs="?", type=options.path, help="its examples, unless its set is one of ours"
     )
     options.add_examples(parser, required=False)
-    parser.add_argument("--method", type=str.lower, choices=["apo", "gepa"], default="apo")
+    parser.add_argument("--method", type=str.lower, choices=OPTIMIZERS, default=OPTIMIZERS[0])
     parser.add_argument(
         "--part",
         choices=["guideline", "instruction"],
@@ -31,34 +35,42 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from lm_eval_longguide.cli.summary import calls_line, gain, guideline_lines
-    from lm_eval_longguide.data.examples import input_mark, unseen
-    from lm_eval_longguide.learning.course import Course
-    from lm_eval_longguide.learning.own import learn_one, token_cap
-    from lm_eval_longguide.learning.refine.refinement import Refinement
-    from lm_eval_longguide.scoring.goal import goal_again
+    from lm_eval_longguide.core.examples import input_mark, unseen
+    from lm_eval_longguide.core.task import Task
+    from lm_eval_longguide.learning.learner import Learner
+    from lm_eval_longguide.learning.own import token_cap
+    from lm_eval_longguide.methods.finding import built_in
+    from lm_eval_longguide.methods.optimizers.base import Optimizer
+    from lm_eval_longguide.metrics import metric_for
     from lm_eval_longguide.store.files import load_guideline, prepare_guideline, replace_guideline
 
+    optimizer = built_in(arguments.method, OPTIMIZERS)
+    assert isinstance(optimizer, Optimizer)
+    optimizer.part = arguments.part
     original, settings = load_guideline(arguments.guideline), options.settings_of(arguments)
     inputs, columns = [arguments.guideline], original.columns
     if arguments.file:
         source = options.own_file_of(arguments, columns)
-        splits, inputs, columns = source.splits(), [*inputs, *source.files], source.columns
+        (train, test), inputs, columns = source.splits(), [*inputs, *source.files], source.columns
+    elif columns:
+        raise SettingsError(f"Name the file that holds the examples of {original.set}.")
     else:
-        from lm_eval_longguide.harness.spec import shipped_splits
+        from lm_eval_longguide.harness.spec import read_spec, shipped_config
 
-        splits = shipped_splits(original)
+        *_, shipped = read_spec(shipped_config(original.set))
+        train, test = list(shipped.train), list(shipped.test)
     out = arguments.out or arguments.guideline.with_suffix(".refined.json")
     prepare_guideline(out, inputs, overwrite=arguments.overwrite)
-    goal = goal_again(settings.select_by, original.provenance.selected_by)
+    metric = metric_for(settings.select_by, original.provenance.selected_by)
     # The test rows stay out of it altogether, so that they can still judge the result.
     tested = set(original.provenance.test_marks.split())
-    train = [row for row in unseen(splits.train, splits.test) if input_mark(row) not in tested]
-    course = Course(original.set, original.prompt, train, (), settings, goal, original, columns)
-    cap = original.framing.max_tokens or token_cap(course)
-    speech = original.framing.model_copy(update={"max_tokens": cap})
-    model = options.model_of(arguments, course.layout, speech, original.provenance.model)
-    lesson = Refinement(course, model, arguments.method, arguments.part)
-    guideline = learn_one(lesson)
+    train = [row for row in unseen(train, test) if input_mark(row) not in tested]
+    task = Task(original.set, original.prompt, train, (), settings, metric, original, columns)
+    cap = original.framing.max_tokens or token_cap(task)
+    config = original.framing.changed(max_tokens=cap)
+    model = options.model_of(arguments, task.layout, config, original.provenance.model)
+    training = optimizer.training_on(task, model)
+    (guideline,) = Learner([training]).learn()
     replace_guideline(guideline, out)
 
     check = guideline.evidence.refinement
@@ -70,4 +82,4 @@ def run(arguments: Namespace) -> None:
     )
     kept = "the original" if guideline.sha256 == original.sha256 else "the new text"
     lines = [*guideline_lines(guideline, guideline.arm_in_use()), "", found]
-    say(printable("\n".join([*lines, f"Saved {kept} to {out}", calls_line(lesson)])))
+    say(printable("\n".join([*lines, f"Saved {kept} to {out}", calls_line(training)])))

@@ -38,13 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from lm_eval_longguide.errors import SettingsError
-    from lm_eval_longguide.log import log
+    from lm_eval_longguide.core.errors import SettingsError
+    from lm_eval_longguide.core.log import log
+    from lm_eval_longguide.metrics.endpoint import Endpoint
+    from lm_eval_longguide.metrics.judge import Judge
     from lm_eval_longguide.report.build import build_report
     from lm_eval_longguide.report.formats import format_for
     from lm_eval_longguide.report.results import ResultsReader
-    from lm_eval_longguide.scoring.endpoint import Endpoint
-    from lm_eval_longguide.scoring.judge import Judge
     from lm_eval_longguide.store.output import prepare, write_whole
 
     judge = None

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
-from lm_eval_longguide.printable import printable
+from lm_eval_longguide.core.printable import printable
 
 if TYPE_CHECKING:
-    from lm_eval_longguide.guidelines import Guideline
+    from lm_eval_longguide.core.guideline import Guideline
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,16 +26,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from lm_eval_longguide import api
     from lm_eval_longguide.cli.summary import guideline_lines
-    from lm_eval_longguide.errors import SettingsError
+    from lm_eval_longguide.core.errors import SettingsError
 
     guideline = api.load(arguments.guideline, arguments.name)
     arm, texts = guideline.arm_in_use(arguments.arm), arguments.input
     if not texts and not arguments.format:
-        say(
-            printable(
-                "\n".join([*guideline_lines(guideline, arm), "", *origin_lines(guideline, arm)])
-            )
-        )
+        lines = [*guideline_lines(guideline, arm), "", *origin_lines(guideline, arm)]
+        say(printable("\n".join(lines)))
         return
     names = guideline.columns.inputs if guideline.columns else ("the input",)
     if len(texts or ()) != len(names):
@@ -57,7 +54,7 @@ def origin_lines(guideline: Guideline, arm: str) -> list[str]:
     origin, evidence = guideline.provenance, guideline.evidence
     facts = {
         "Set": guideline.set,
-        "Arms": ", ".join(guideline.guides),
+        "Arms": ", ".join(guideline.arms),
         "Learned by": ", ".join(origin.model.values()),
         "Reworked by": ", ".join(origin.reworked_by.values()),
         "From": origin.train_rows and f"{origin.train_rows} rows, with seed {origin.seed}",

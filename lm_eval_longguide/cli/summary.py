@@ -2,24 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from lm_eval_longguide.evidence import Verdict
-from lm_eval_longguide.guidelines import Arm, Guideline
-from lm_eval_longguide.orders import LengthRule, Orders
+from lm_eval_longguide.core.arm import Length
+from lm_eval_longguide.core.evidence import Verdict
+from lm_eval_longguide.core.guideline import Guideline
 
 if TYPE_CHECKING:
-    from lm_eval_longguide.learning.lesson import Lesson
+    from lm_eval_longguide.methods.training import Training
 
 
-def guideline_lines(guideline: Guideline, arm: Arm) -> list[str]:
-    guide, layout = guideline.guides[arm], guideline.prompt
-    lines = [f"Instruction: {guide.instruction or layout.instruction}", f"Guideline ({arm}):"]
-    lines += [f"  {line}" for line in (guide.pattern or "(none)").splitlines()]
-    if isinstance(guide, Orders) and guide.rule:
-        lines.append(_length_line(guide.rule))
+def guideline_lines(guideline: Guideline, name: str) -> list[str]:
+    arm, layout = guideline.arms[name], guideline.prompt
+    lines = [f"Instruction: {arm.instruction or layout.instruction}", f"Guideline ({name}):"]
+    lines += [f"  {line}" for line in (arm.pattern or "(none)").splitlines()]
+    if arm.length:
+        lines.append(_length_line(arm.length))
     return lines + [f"Constraint: {constraint}" for constraint in layout.constraints]
 
 
-def _length_line(rule: LengthRule) -> str:
+def _length_line(rule: Length) -> str:
     short, middling, long = (rule.spelled(rule.ask * rule.at(size)) for size in (10, 100, 1000))
     if not rule.exponent:
         return f"Length: {short}, for every input"
@@ -30,7 +30,7 @@ def verdict_lines(guideline: Guideline) -> list[str]:
     verdict, arm = guideline.evidence.verdict, guideline.arm_in_use()
     if verdict is None:
         return ["Verdict: none, as no rows were kept aside. By default that takes 30 rows in all."]
-    if not guideline.guides[arm].pattern and not verdict.harms:
+    if guideline.arms[arm].adds_nothing and not verdict.harms:
         return [
             f"Verdict: the prompt has no guideline. It scores {verdict.score} "
             f"{verdict.before:.2f} on {verdict.rows} rows that learning never saw"
@@ -43,8 +43,8 @@ def verdict_lines(guideline: Guideline) -> list[str]:
     ]
 
 
-def calls_line(lesson: Lesson) -> str:
-    ledger = lesson.caller.ledger
+def calls_line(training: Training) -> str:
+    ledger = training.caller.ledger
     by_step = ", ".join(f"{step} {own.paid}" for step, own in ledger.by_step().items())
     return ledger.spent().in_words(by_step and f" ({by_step})")
 

@@ -3,7 +3,6 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import get_args
 
 from lm_eval_longguide.cli import options
 from lm_eval_longguide.cli.console import say
@@ -20,46 +19,40 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     import yaml
 
+    from lm_eval_longguide.core.errors import DataError
+    from lm_eval_longguide.core.guideline import BASELINE
     from lm_eval_longguide.data.own import set_name
-    from lm_eval_longguide.errors import DataError
-    from lm_eval_longguide.guidelines import ARMS, Method
-    from lm_eval_longguide.learning.own import own_course, token_cap
+    from lm_eval_longguide.harness.index import configs_for, write_configs
+    from lm_eval_longguide.learning.own import own_task, token_cap
+    from lm_eval_longguide.methods import DEFAULT, task_name
     from lm_eval_longguide.store.output import prepare, write_whole
 
     settings, source = options.settings_of(arguments), options.own_file_of(arguments)
     name = set_name(arguments.name or arguments.file.stem)
-    course = own_course(name, arguments.instruction, source.splits(), settings, source.columns)
-    if not course.test:
+    task = own_task(name, arguments.instruction, source.splits(), settings, source.columns)
+    if not task.test:
         raise DataError(
             f"{source.file} has too few rows to keep some aside. Give --test-size or --test-file."
         )
-    exact = settings.select_by == "accuracy"
     spec = {
         "name": name,
-        "max_tokens": token_cap(course),
-        "score": "accuracy" if exact else "rougeL",
-        "prompt": course.layout.model_dump(mode="json", exclude_defaults=True),
+        "max_tokens": token_cap(task),
+        "score": "accuracy" if task.metric.result_only else "rougeL",
+        "prompt": task.layout.model_dump(mode="json", exclude_defaults=True),
         "own": source.anchored().model_dump(mode="json", exclude_none=True),
     }
     chosen = settings.model_dump(
         mode="json", by_alias=True, exclude_defaults=True, exclude={"constraints"}
     )
-    tasks = {m: f"{name}_longguide" + f"_{m}" * (m != "paper") for m in get_args(Method)}
-    group = f"{name}_longguide_ablation"
-    files: dict[str, object] = {
-        "set.yml": {"metadata": {"version": 1.0}, **chosen, "longguide_set": spec},
-        f"{group}.yaml": {"group": group, "task": [tasks[m] for m in (*ARMS, "paper")]},
-    }
-    for method, task in tasks.items():
-        files[f"{task}.yaml"] = {"include": "set.yml", "task": task, "longguide_method": method}
-
-    folder = arguments.out / name
+    folder, base = arguments.out / name, f"{name}_longguide"
     prepare(folder / "set.yml", overwrite=arguments.overwrite)
-    for file, content in files.items():
-        text = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-        write_whole(folder / file, _CLASS * (file == "set.yml") + text)
-    say(f"Wrote {folder}, with {len(course.test)} test rows. Run it with:")
-    run_these = f"{tasks['plus']},{tasks['none']}"
+    shared = {"metadata": {"version": 1.0}, **chosen, "longguide_set": spec}
+    write_whole(
+        folder / "set.yml", _CLASS + yaml.safe_dump(shared, sort_keys=False, allow_unicode=True)
+    )
+    write_configs(folder, configs_for(base, "set.yml"))
+    say(f"Wrote {folder}, with {len(task.test)} test rows. Run it with:")
+    run_these = f"{task_name(base, DEFAULT)},{task_name(base, BASELINE)}"
     say(
         f"lm_eval --include_path {shlex.quote(str(folder))} --tasks {run_these} "
         "--apply_chat_template --output_path results --log_samples --model ..."

@@ -5,23 +5,22 @@ import os
 from pathlib import Path
 
 import pooch
-from pydantic import BaseModel, ConfigDict
 
-from lm_eval_longguide.errors import DataError
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.evidence import Part
+from lm_eval_longguide.core.log import log
 
 DATA_DIR = "LONGGUIDE_DATA_DIR"
 UPSTREAM_DIR = "LONGGUIDE_UPSTREAM_DIR"
 
 
 @functools.cache  # Each task of a set reads the same files.
-def _warn_of(copy: Path, url: str) -> None:
-    log.warning("%s differs from %s, so its scores compare with no others", copy, url)
+def _warn_if_changed(copy: Path, sha256: str, url: str) -> None:
+    if pooch.file_hash(str(copy)) != sha256:
+        log.warning("%s differs from %s, so its scores compare with no others", copy, url)
 
 
-class DataFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class DataFile(Part):
     path: str
     sha256: str | None = None
     url: str | None = None
@@ -47,8 +46,8 @@ class DataFile(BaseModel):
     def _upstream(self, url: str, cache: Path) -> Path:
         copy = self._copy(UPSTREAM_DIR, url)
         # A part of a large file is a fair thing to run, and the record's hashes tell it apart.
-        if copy and self.sha256 and pooch.file_hash(str(copy)) != self.sha256:
-            _warn_of(copy, url)
+        if copy and self.sha256:
+            _warn_if_changed(copy, self.sha256, url)
         return copy or self._download(url, cache, UPSTREAM_DIR)
 
     def _copy(self, variable: str, url: str) -> Path | None:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from lm_eval_longguide.data.columns import Columns, references_of
-from lm_eval_longguide.data.examples import Example, Splits, merged, shuffled, unseen
+from lm_eval_longguide.core.columns import Columns, references_of
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.evidence import Part
+from lm_eval_longguide.core.examples import Example, Splits, merged, shuffled, unseen
+from lm_eval_longguide.core.log import name_skipped
 from lm_eval_longguide.data.tables import MOST_CELL_CHARACTERS, Table, read_table
-from lm_eval_longguide.errors import DataError
-from lm_eval_longguide.log import log
 
 FEWEST_TO_SPLIT = 30
 USUAL_TRAIN, MOST_ASIDE = 50, 100
@@ -18,14 +19,13 @@ MOST_POOL = 1000
 """Training rows and demonstrations are drawn from so many, so a huge file costs no more."""
 
 
-class OwnFile(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class OwnFile(Part):
     file: Path
     columns: Columns
     test_file: Path | None = None
     test_size: int | None = Field(None, ge=0)
     encoding: str | None = None
+    delimiter: str | None = None
     sheet: str | None = None
 
     @property
@@ -35,7 +35,7 @@ class OwnFile(BaseModel):
     def anchored(self) -> OwnFile:
         """With paths that hold from any folder."""
         test_file = self.test_file and self.test_file.absolute()
-        return self.model_copy(update={"file": self.file.absolute(), "test_file": test_file})
+        return self.changed(file=self.file.absolute(), test_file=test_file)
 
     def splits(self) -> Splits:
         test = self._examples(self.test_file) if self.test_file else None
@@ -43,7 +43,13 @@ class OwnFile(BaseModel):
 
     def _examples(self, path: Path) -> list[Example]:
         wanted = [*self.columns.inputs, self.columns.output]
-        table = read_table(path, wanted, encoding=self.encoding, sheet=self.sheet)
+        table = read_table(
+            path,
+            wanted,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            **({"delimiter": self.delimiter} if self.delimiter else {}),
+        )
         output = table.column(self.columns.output)
         if output in map(table.column, self.columns.inputs):
             raise DataError(f"The column {output!r} cannot be both an input and the output.")
@@ -77,12 +83,6 @@ def check_sizes(characters: dict[int, int], source: str) -> None:
             raise DataError(
                 f"{source}, row {number}, is over the limit of {MOST_CELL_CHARACTERS:,} characters."
             )
-
-
-def name_skipped(source: str, numbers: Sequence[int], lacking: str, unit: str = "row") -> None:
-    if numbers:
-        named = ", ".join(map(str, numbers[:20])) + ", ..." * (len(numbers) > 20)
-        log.warning("%s: skipped %d without %s: %s %s", source, len(numbers), lacking, unit, named)
 
 
 def split(rows: Sequence[Example], test: Sequence[Example] | None, size: int | None) -> Splits:

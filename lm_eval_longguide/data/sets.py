@@ -6,15 +6,15 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined, Template, TemplateError
-from pydantic import BaseModel, ConfigDict
 
-from lm_eval_longguide.data.examples import Example, Splits, merged, shuffled, unseen
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.evidence import Part
+from lm_eval_longguide.core.examples import Example, Splits, merged, shuffled, unseen
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.text import tidy
 from lm_eval_longguide.data.files import DataFile
 from lm_eval_longguide.data.tables import Row, read_table
-from lm_eval_longguide.errors import DataError
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.log import log
-from lm_eval_longguide.text import tidy
 
 _TURN = re.compile(r"User (\d):(.*)")
 _TEMPLATES = Environment(undefined=StrictUndefined)
@@ -32,10 +32,8 @@ class Split(DataFile):
     """Rows with one input are one example with several references."""
 
 
-class Source(BaseModel):
+class Source(Part):
     """Files of rows, and the Jinja templates that make an example of a row."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     train: Split
     test: Split

@@ -13,8 +13,8 @@ from typing import Any
 import charset_normalizer
 import python_calamine
 
-from lm_eval_longguide.errors import DataError
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.log import log
 
 MOST_BYTES = 500 * 2**20
 """Of a file, and of what a compressed one unpacks to."""

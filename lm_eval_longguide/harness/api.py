@@ -12,9 +12,9 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.models.api_models import TemplateAPI
 
-from lm_eval_longguide.errors import ModelError
+from lm_eval_longguide.core.errors import ModelError
+from lm_eval_longguide.core.model import Reply
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.model import Reply
 from lm_eval_longguide.models.failures import error_in, note_keys, without_keys
 from lm_eval_longguide.models.responses import Written, read_response
 from lm_eval_longguide.models.server import Payload, Server, poster

@@ -11,13 +11,14 @@ from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM, CacheHook, CachingLM
 from lm_eval.models.api_models import TemplateAPI
 
-from lm_eval_longguide.errors import ModelError
+from lm_eval_longguide.core.errors import ModelError
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import USUAL_TRIES, Capacity
 from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.api import Api
 from lm_eval_longguide.harness.identity import identify
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.model import USUAL_TRIES, Capacity
-from lm_eval_longguide.models.failures import error_of
+from lm_eval_longguide.models.failures import call_errors
 
 API_DEFAULT_WINDOW, API_DEFAULT_TRIES = 2047, 3
 AUTOMATIC_BATCH = 256
@@ -37,6 +38,8 @@ class Backend:
         self.identity = identify(
             evaluation, self.lm, self.is_kind("HFLM", "VLLM", "SGLangLM"), self.is_api
         )
+        if self.is_kind("GGUFLM"):
+            log.warning("gguf ignores the temperature and the token cap: the three draws are one.")
         self.capacity = self._capacity(evaluation.model_args or {})
         connections, is_litellm = self.capacity.connections, self.is_kind("LiteLLMChatCompletion")
         self.api = Api(self.lm, connections, is_litellm=is_litellm) if self.is_api else None
@@ -73,13 +76,9 @@ class Backend:
         mine += [instances[0]] * (-(-len(calls) // self.world_size) - len(mine))
         generate = self.lm.generate_until
         has_bar = "disable_tqdm" in inspect.signature(generate).parameters
-        try:
-            with _torch_seed([seed, calls, *filter(None, draws)]), self._outside_cache():
-                replies = generate(mine, disable_tqdm=True) if has_bar else generate(mine)
-        except Exception as raised:  # Some backends call a server by their own means.
-            if error := error_of(raised):
-                raise error from None
-            raise
+        # Some backends call a server by their own means.
+        with _torch_seed([seed, calls, *filter(None, draws)]), self._outside_cache(), call_errors():
+            replies = generate(mine, disable_tqdm=True) if has_bar else generate(mine)
         if len(replies) != len(mine):
             raise ModelError(f"The backend gave {len(replies)} replies to {len(mine)} prompts.")
         shards = self.from_all_ranks(replies)

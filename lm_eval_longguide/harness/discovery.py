@@ -16,15 +16,9 @@ if TYPE_CHECKING:
 
 OPT_OUT = "LONGGUIDE_NO_DISCOVERY"
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-# A wheel holds the tasks inside the package; a checkout holds them beside it.
-TASK_FOLDER = os.path.join(_PACKAGE, "task_configs")
-if not os.path.isdir(TASK_FOLDER):
-    TASK_FOLDER = os.path.join(os.path.dirname(_PACKAGE), "task_configs")
-
 
 class _Hook:
-    """Waits for the import of `lm_eval.tasks`, and then adds our folder to its index."""
+    """Waits for the import of `lm_eval.tasks`, and then adds our tasks to its index."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -41,9 +35,9 @@ class _Hook:
 
         def execute_and_extend(module: ModuleType) -> None:
             execute(module)
-            from lm_eval_longguide.harness.internals import add_task_folder
+            from lm_eval_longguide.harness.index import extend_index
 
-            add_task_folder(TASK_FOLDER)
+            extend_index()
 
         spec.loader.exec_module = execute_and_extend  # type: ignore[method-assign]
         return spec
@@ -53,3 +47,12 @@ def install() -> None:
     opted_out = os.environ.get(OPT_OUT, "") not in ("", "0")
     if not opted_out and not any(isinstance(finder, _Hook) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Hook())
+
+
+def __getattr__(name: str) -> str:
+    """`TASK_FOLDER` is for --include_path, where the hook cannot run."""
+    if name != "TASK_FOLDER":
+        raise AttributeError(name)
+    from lm_eval_longguide.harness.index import folder_of_every_task
+
+    return str(folder_of_every_task())

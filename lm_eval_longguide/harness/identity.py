@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.model import Identity
 from lm_eval_longguide.harness.internals import Evaluation
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.model import Identity
 
 # Only these reach a file or a log line: the other model_args may hold keys, as may a URL.
 _PUBLIC = (

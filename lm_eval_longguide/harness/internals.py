@@ -2,27 +2,26 @@
 
 import inspect
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lm_eval_longguide.core.errors import LongGuideError, SettingsError, nearest
+from lm_eval_longguide.core.log import last_words
 
-def add_task_folder(folder: str) -> None:
-    """Index `folder` too, unless the harness already reads it as an include path."""
+
+def wrap_index(wrapper: Callable[..., Any]) -> None:
+    """Have `wrapper(build, paths)` build the index of tasks."""
     index = getattr(sys.modules.get("lm_eval.tasks._index"), "TaskIndex", None)
-    if index is None:
-        return  # A harness that we do not support must still run its own tasks.
-    build, ours = index.build, Path(folder).resolve()
+    if index is not None:  # A harness that we do not support must still run its own tasks.
+        index.build = staticmethod(partial(wrapper, index.build))
 
-    def build_with_ours(paths: Iterable[Path], **options: Any) -> Any:
-        paths = list(paths)
-        already_read = any(ours.is_relative_to(Path(path).resolve()) for path in paths)
-        # First, because a later folder wins: a user's task of the same name replaces ours.
-        return build(paths if already_read else [ours, *paths], **options)
 
-    index.build = staticmethod(build_with_ours)
+def index_entry(config: dict[str, Any]) -> Any:
+    return sys.modules["lm_eval.tasks._index"].TaskIndex.entry_from_config(config)
 
 
 @dataclass(frozen=True)
@@ -52,16 +51,25 @@ def _callers_in(module: str) -> dict[str, Mapping[str, Any]]:
     return frames
 
 
-def is_run_by_command() -> bool:
-    return bool(_callers_in("lm_eval._cli.run"))
+def spare_tracebacks() -> None:
+    """Under the `lm_eval` command, an error that names its cause is one line."""
+    usual = sys.excepthook
+    if usual.__module__ == __name__ or not _callers_in("lm_eval._cli.run"):
+        return
+
+    def show(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+        if isinstance(error, LongGuideError | KeyboardInterrupt):
+            print(last_words(error), file=sys.stderr)
+        else:
+            usual(kind, error, trace)
+
+    sys.excepthook = show
 
 
 def task_config(name: str) -> dict[str, Any]:
     """From the index of the manager that is loading us, as a second one would take seconds."""
     from lm_eval.tasks import TaskManager
     from lm_eval.tasks._index import TaskIndex
-
-    from lm_eval_longguide.errors import SettingsError, nearest
 
     manager = (
         _callers_in("lm_eval.tasks.manager").get("_load_spec", {}).get("self") or TaskManager()
@@ -76,11 +84,11 @@ def task_config(name: str) -> dict[str, Any]:
     return {k: v for k, v in config.items() if k not in ("tag", "group", "task_list")}
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+def read_yaml(path: Path, *, with_functions: bool = False) -> dict[str, Any]:
     """With its includes."""
     from lm_eval.tasks._yaml_loader import load_yaml
 
-    return dict(load_yaml(path, resolve_func=False))
+    return dict(load_yaml(path, resolve_func=with_functions))
 
 
 def with_own_config(task: Any) -> Any:
@@ -88,11 +96,9 @@ def with_own_config(task: Any) -> Any:
     return task
 
 
-def filtered(task: Any, instance: Any) -> Any:
-    """The instance's reply after the task's first filter."""
-    first = task._filters[0]
-    first.apply([instance])
-    return instance.filtered_resps[first.name]
+def apply_filters(task: Any, instances: Sequence[Any]) -> None:
+    for pipeline in task._filters if instances else ():
+        pipeline.apply(instances)
 
 
 def current_evaluation() -> Evaluation | None:

@@ -1,20 +1,26 @@
 """A harness backend as our `Model`, framed and decoded as one task's test rows are."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.errors import SettingsError
+from lm_eval_longguide.core.errors import SettingsError
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.model import (
+    Flaw,
+    GenerationConfig,
+    Prompt,
+    Reply,
+    Request,
+    Turn,
+    as_text,
+)
+from lm_eval_longguide.core.prompt import paragraphs
+from lm_eval_longguide.core.text import estimate_tokens
 from lm_eval_longguide.harness.backend import Backend
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.learning.prompts import PLAIN_CUE
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Flaw, Prompt, Reply, Request, Speech, Turn, as_text
+from lm_eval_longguide.methods.prompts import PLAIN_CUE
 from lm_eval_longguide.models.thinking import opens_thinking, read_reply
-from lm_eval_longguide.prompt import Layout, paragraphs
-from lm_eval_longguide.text import estimate_tokens
 
 # Without a stop the harness uses a blank line, and Anthropic's API refuses a blank one.
 IDLE_STOP = "<|endoftext|>"
@@ -22,24 +28,6 @@ MOST_STOPS = 4
 _CAP_ALIASES = ("max_new_tokens", "max_tokens", "max_completion_tokens")
 # What a server's own chat template may add: a default system prompt, and marks around each turn.
 _TEMPLATE_TOKENS, _TURN_TOKENS = 48, 8
-
-
-@dataclass(frozen=True)
-class Chat:
-    """The harness's options for turning turns into what the backend takes."""
-
-    template: Callable[..., Any] | None = None
-    system_instruction: str | None = None
-    multiturn: bool = False
-
-
-@dataclass(frozen=True)
-class Decoding:
-    given: Mapping[str, Any]
-    usual_cap: int
-    """The task's own token cap, before the user's `--gen_kwargs`."""
-    next_example: str | None
-    """How one starts. None for a wrapped task, whose stops are its own affair."""
 
 
 @dataclass(frozen=True)
@@ -56,33 +44,31 @@ def greedy(cap: int) -> dict[str, Any]:
     return {"until": [IDLE_STOP], "max_gen_toks": cap, "temperature": 0}
 
 
-def next_example(layout: Layout, row: Example | None = None) -> str:
-    return (row and row.context.partition("\n")[0]) or layout.input_label
-
-
 class HarnessModel:
-    def __init__(self, backend: Backend, chat: Chat, decoding: Decoding) -> None:
-        if backend.is_chat_api and chat.template is None:
+    def __init__(
+        self,
+        backend: Backend,
+        config: GenerationConfig,
+        gen_kwargs: Mapping[str, Any],
+        next_example: str | None,
+    ) -> None:
+        """`config` has the task's own token cap, which the user's `gen_kwargs` may change."""
+        if backend.is_chat_api and not config.chat_template:
             raise SettingsError("A chat API takes messages, not text: add --apply_chat_template.")
-        self.backend, self.chat, self.identity = backend, chat, backend.identity
-        self.capacity = backend.capacity
-        self.answer_kwargs = _answer_kwargs(decoding.given)
+        self.backend, self.identity, self.capacity = backend, backend.identity, backend.capacity
+        usual_cap = config.max_tokens or 0
+        self.answer_kwargs = _answer_kwargs({"max_gen_toks": usual_cap, **gen_kwargs})
         self._unusual = _unusual(self.answer_kwargs)
-        if decoding.next_example is not None:
+        if next_example is not None:
             # A model without a chat template goes on to invent the next example.
-            more = [] if chat.template else [f"\n\n{decoding.next_example}"]
+            more = [] if config.chat_template else [f"\n\n{next_example}"]
             self.answer_kwargs["until"] = _with_stops(self.answer_kwargs["until"], more)
         cap = self.answer_kwargs["max_gen_toks"]
+        self.config, self.cap_is_users = config.changed(max_tokens=cap), cap != usual_cap
         # Whoever raises the cap for a reasoning model needs that room in learning too.
-        self._least_cap = cap if cap > decoding.usual_cap else 0
-        if cap == decoding.usual_cap:
+        self._least_cap = cap if cap > usual_cap else 0
+        if not self.cap_is_users:
             self.answer_kwargs["max_gen_toks"] = self._within_window(cap)
-        self.speech = Speech(
-            system_instruction=chat.system_instruction,
-            chat_template=chat.template is not None,
-            multiturn=chat.multiturn,
-            max_tokens=cap,
-        )
         self._opens_thinking = opens_thinking(str(self.render((Turn("user", "?"),))))
 
     @property
@@ -93,16 +79,10 @@ class HarnessModel:
         is_greedy = temperature == 0 and self.answer_kwargs.get("num_beams", 1) == 1
         return {"greedy": is_greedy, "temperature": temperature, "max_tokens": cap, **self._unusual}
 
-    def warn_if_not_as_asked(self) -> None:
-        if self.backend.is_kind("GGUFLM"):
-            log.warning("gguf ignores the temperature and the token cap: the three draws are one.")
-
     def render(self, prompt: Prompt) -> Any:
         """A string, or the harness's wrapper of a chat API's messages."""
-        turns = self.speech.turns(prompt)
-        if self.chat.template is None:
-            return as_text(turns)
-        return self.chat.template([turn._asdict() for turn in turns], add_generation_prompt=True)
+        turns = self.config.turns(prompt)
+        return self._templated(turns) if self.config.chat_template else as_text(turns)
 
     def request_for(self, arguments: tuple[Any, Mapping[str, Any]], draw: object) -> Built:
         """From the arguments of one of the harness's instances."""
@@ -145,7 +125,7 @@ class HarnessModel:
         slack = 6
         if self.backend.has_tokenizer and isinstance(rendered := self.render(prompt), str):
             return self.backend.count_tokens(rendered) + slack
-        turns = self.speech.turns(prompt)
+        turns = self.config.turns(prompt)
         return _TEMPLATE_TOKENS + sum(
             _TURN_TOKENS + estimate_tokens(turn.content) for turn in turns
         )
@@ -153,13 +133,15 @@ class HarnessModel:
     def _call(self, request: Request) -> tuple[Any, dict[str, Any]]:
         prompt = request.prompt
         if isinstance(request, Built):
-            messages = [turn._asdict() for turn in prompt]
-            template = self.backend.lm.apply_chat_template
-            built = prompt[0].content if request.is_text else template(messages)
+            built = prompt[0].content if request.is_text else self._templated(prompt)
             return built, dict(request.gen_kwargs)
-        if request.max_tokens is not None and self.chat.template is None:
+        if request.max_tokens is not None and not self.config.chat_template:
             prompt = (Turn("user", paragraphs(as_text(prompt), PLAIN_CUE)),)
         return self.render(prompt), self._kwargs(request.max_tokens, request.temperature)
+
+    def _templated(self, turns: Prompt) -> Any:
+        messages = [turn._asdict() for turn in turns]
+        return self.backend.lm.apply_chat_template(messages, add_generation_prompt=True)
 
     def _kwargs(self, max_tokens: int | None, temperature: float) -> dict[str, Any]:
         if max_tokens is None:

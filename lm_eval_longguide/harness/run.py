@@ -1,84 +1,100 @@
-"""What the LongGuide tasks of one evaluation share: the model, the budget, learning and answers."""
+"""What the LongGuide tasks of one evaluation share: the model, learning, and the test answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.errors import StoreError
-from lm_eval_longguide.guidelines import Method
+from lm_eval_longguide.core.errors import SettingsError, StoreError
+from lm_eval_longguide.core.guideline import BASELINE
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import Reply, Request
 from lm_eval_longguide.harness.backend import Backend
-from lm_eval_longguide.harness.extras import ExtraScorers
 from lm_eval_longguide.harness.internals import Evaluation
-from lm_eval_longguide.harness.model import Chat, Decoding, HarnessModel
-from lm_eval_longguide.learning.course import Course
-from lm_eval_longguide.learning.lesson import Lesson
-from lm_eval_longguide.learning.plan import learn_all, prepare_all
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Request
-from lm_eval_longguide.models.caller import Caller
+from lm_eval_longguide.learning.learner import Learner
+from lm_eval_longguide.metrics.extras import ExtraScorers
+from lm_eval_longguide.models.caller import Caller, generate_together, refuse_silence
 from lm_eval_longguide.store.output import check_folder
 
+if TYPE_CHECKING:
+    from lm_eval_longguide.harness.guided import GuidedTask
 
-@dataclass(frozen=True)
-class Entry:
-    """A task, with the options that the harness set on it."""
-
-    course: Course
-    method: Method
-    decoding: Decoding
-    shots: int
-    demo_seed: int | None
-    scored: bool
-    unguided: Sequence[Example]
-    """Test rows whose prompts are known before learning."""
-
-    def learns_with(self, other: Entry) -> bool:
-        return (self.course, self.decoding, self.shots) == (
-            other.course,
-            other.decoding,
-            other.shots,
-        )
+MOST_CHECKED_AHEAD = 100
 
 
 class Run:
-    def __init__(self, evaluation: Evaluation, chat: Chat, entries: Mapping[str, Entry]) -> None:
+    def __init__(
+        self, evaluation: Evaluation, tasks: Sequence[GuidedTask], options: Mapping[str, Any]
+    ) -> None:
         """Checks everything that can be checked, and only then learns."""
-        self.evaluation, self.backend = evaluation, Backend(evaluation)
-        self.lessons: dict[str, Lesson] = {}
-        self.models: dict[str, HarnessModel] = {}
-        for task, entry in entries.items():
-            model = self.models[task] = HarnessModel(self.backend, chat, entry.decoding)
-            shared = (own for name, own in self.lessons.items() if entry.learns_with(entries[name]))
-            lesson = self.lessons[task] = next(shared, None) or Lesson(
-                entry.course, model, entry.shots, entry.demo_seed, self.backend
-            )
-            lesson.methods.add(entry.method)
-        lessons = list(dict.fromkeys(self.lessons.values()))
-
+        self.evaluation, self.backend, self.tasks = evaluation, Backend(evaluation), tasks
+        for place, task in enumerate(tasks):
+            task.run, task.model = self, task.model_on(self.backend, options)
+            peer = next((other for other in tasks[:place] if other.learns_like(task)), None)
+            task.training = peer.training if peer else task.new_training()
+            _add_method(task)
+        trainings = list(dict.fromkeys(task.training for task in tasks))
         _make_output_folder(evaluation.output_path)
-        next(iter(self.models.values())).warn_if_not_as_asked()
-        prepare_all(lessons)
-        callers = {lesson: Caller(lesson.model, lesson.store) for lesson in lessons}
-        self.callers = {task: callers[lesson] for task, lesson in self.lessons.items()}
-        """Of the test rows, which are no part of learning's budget."""
-        for task, entry in entries.items():
+        learner = Learner(trainings, self.backend)
+        # The test rows are no part of learning's budget.
+        self.callers = {own: Caller(own.model, own.caller.store) for own in trainings}
+        for task in (own for own in tasks if own.method.name == BASELINE and not own.wraps):
             # A doubt about stored answers should stop the run before learning is paid for.
-            fitter, model = self.lessons[task].fitter(None), self.models[task]
-            requests = [Request(fitter.fit(row).prompt()) for row in entry.unguided]
-            self.callers[task].check_store({model.key(request): request for request in requests})
-        scoring = {task: entry.course.settings for task, entry in entries.items() if entry.scored}
-        scorers = {settings: ExtraScorers(settings) for settings in dict.fromkeys(scoring.values())}
-        self.scorers = {task: scorers[settings] for task, settings in scoring.items()}
-        learn_all(lessons)
+            fitter, rows = task.training.fitter(()), task.training.task.test[:MOST_CHECKED_AHEAD]
+            requests = [Request(prompt) for row in rows for prompt in fitter.prompts(row)]
+            self.callers[task.training].check_store({task.model.key(r): r for r in requests})
+        settings = dict.fromkeys(task.training.settings for task in tasks if not task.predicts_only)
+        self.scorers = {own: ExtraScorers(own) for own in settings}
+        learner.learn()
+        self.files = learner.files
 
-    def report_cost(self) -> None:
-        for lesson, caller in {self.lessons[t]: own for t, own in self.callers.items()}.items():
-            for part, own in (("learning", lesson.caller), ("test rows", caller)):
-                if own.requests:
-                    log.info("%s, %s. %s", lesson.name, part, own.ledger.spent().in_words())
-        for scorers in dict.fromkeys(self.scorers.values()):
+    def answer(self) -> None:
+        """All tasks' test rows at once, so the connections stay full. Every rank gets them all."""
+        mine = [
+            (own.doc_id, place, task.model.request_for(own.args, [task.seeds, own.doc_id, repeat]))
+            for place, task in enumerate(self.tasks)
+            for own in task.held
+            for repeat in range(own.repeats)
+        ]
+        # One row's prompts go together, because servers reuse a prefix that they have just seen.
+        everyone = sorted(chain(*self.backend.from_all_ranks(mine)), key=lambda asked: asked[0])
+        work: dict[Caller, list[tuple[str, Request]]] = {own: [] for own in self.callers.values()}
+        for _, place, request in everyone:
+            task = self.tasks[place]
+            work[self.callers[task.training]].append((task.task_name, request))
+        replies = {own: iter(got) for own, got in generate_together("Test rows", work).items()}
+        refuse_silence(list(work))
+        answers: list[dict[int, list[Reply]]] = [{} for _ in self.tasks]
+        for row, place, _ in everyone:
+            reply = next(replies[self.callers[self.tasks[place].training]])
+            answers[place].setdefault(row, []).append(reply)
+        self.hand_out(answers)
+        self._report_cost()
+
+    def hand_out(self, answers: Sequence[dict[int, list[Reply]]]) -> None:
+        taken = [(task, task.take(own)) for task, own in zip(self.tasks, answers, strict=True)]
+        for settings, scorers in self.scorers.items():
+            items = (item for task, own in taken if task.task.settings == settings for item in own)
+            scorers.add(sorted(items, key=lambda item: item.row.input))
+
+    def _report_cost(self) -> None:
+        for training, testing in self.callers.items():
+            for part, caller in (("learning", training.caller), ("test rows", testing)):
+                if caller.requests:
+                    log.info(
+                        "%s, %s. %s", training.task.name, part, caller.ledger.spent().in_words()
+                    )
+        for scorers in self.scorers.values():
             scorers.report_cost()
+
+
+def _add_method(task: GuidedTask) -> None:
+    method, methods = task.method, task.training.methods
+    namesake = next((other for other in methods if other.name == method.name), None)
+    if namesake is None:
+        methods.append(method)
+    elif getattr(namesake, "source", None) != getattr(method, "source", None):
+        raise SettingsError(f"Two different methods are named {method.name}. Rename one.")
 
 
 def _make_output_folder(output_path: str | None) -> None:

@@ -1,30 +1,33 @@
 """What a task's YAML says beyond the harness's own keys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from lm_eval_longguide.data.examples import Splits
+from lm_eval_longguide.core.errors import DataError, GuidelineError, SettingsError, first_problem
+from lm_eval_longguide.core.evidence import Part
+from lm_eval_longguide.core.examples import Splits
+from lm_eval_longguide.core.guideline import Guideline, as_typed
+from lm_eval_longguide.core.prompt import Layout
+from lm_eval_longguide.core.settings import LEARNING_KEYS, Settings, read_settings
+from lm_eval_longguide.core.task import Task
 from lm_eval_longguide.data.own import OwnFile
 from lm_eval_longguide.data.sets import Source
-from lm_eval_longguide.errors import DataError, GuidelineError, SettingsError, first_problem
-from lm_eval_longguide.guidelines import Guideline, Method
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.discovery import TASK_FOLDER
-from lm_eval_longguide.learning.course import Course
-from lm_eval_longguide.prompt import Layout
-from lm_eval_longguide.scoring.goal import goal_again
-from lm_eval_longguide.settings import LEARNING_KEYS, Settings, read_settings
+from lm_eval_longguide.harness.index import SETS
+from lm_eval_longguide.methods import listing
+from lm_eval_longguide.methods.finding import arm_for, find_method
+from lm_eval_longguide.methods.training import Method
+from lm_eval_longguide.metrics import metric_for
 from lm_eval_longguide.store.files import load_guideline
 from lm_eval_longguide.store.home import store_home
 
+_OWN_KEYS = ("longguide_set", "longguide_method", "longguide_url")
 
-class SetSpec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
+class SetSpec(Part):
     name: str = Field(pattern=r"^[\w-]+$")
     prompt: Layout
     rows: Source | None = None
@@ -42,81 +45,63 @@ class SetSpec(BaseModel):
         return self
 
 
-class _OwnKeys(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    longguide_set: SetSpec
-    longguide_method: Method
-    longguide_url: str | None = None
-
-
-@dataclass(frozen=True)
-class TaskSpec:
+def read_spec(config: Mapping[str, Any]) -> tuple[SetSpec, Method, Task]:
     """A task's inputs, all read and checked before any task of the run makes a call."""
-
-    set: SetSpec
-    method: Method
-    course: Course
-
-
-def read_spec(config: Mapping[str, Any]) -> TaskSpec:
+    if isinstance(name := config.get("longguide_set"), str):
+        shipped = shipped_config(name)
+        config = {**shipped, **config, "longguide_set": shipped["longguide_set"]}
     try:
-        own = _OwnKeys.model_validate(config)
+        spec = SetSpec.model_validate(config.get("longguide_set"))
     except ValidationError as error:
-        raise SettingsError(f"Bad task {config.get('task')}: {first_problem(error)}") from None
-    spec, method = own.longguide_set, own.longguide_method
+        problem = f"longguide_set: {first_problem(error)}"
+        raise SettingsError(f"Bad task {config.get('task')}: {problem}") from None
     settings = task_settings(config, pairwise=spec.pairwise)
-    loaded = load_for(settings, spec.name, method)
-    train, test = _splits(spec, settings, own.longguide_url)
-    earlier = loaded.provenance.selected_by if loaded and loaded.provenance.sha256 else None
-    goal = goal_again(settings.select_by, earlier, spec.score)
-    layout = layout_for(spec.prompt, settings, loaded)
+    method, loaded = method_of(config, settings, spec.name)
+    train, test = _splits(spec, settings, config.get("longguide_url"))
+    earlier = loaded.provenance.selected_by if loaded and loaded.provenance.sha256 else ""
+    metric = metric_for(settings.select_by, earlier, spec.score)
+    layout = loaded.prompt if loaded else spec.prompt.demanding(settings.constraints)
     columns = spec.own.columns if spec.own else None
-    return TaskSpec(
-        spec, method, Course(spec.name, layout, train, test, settings, goal, loaded, columns)
-    )
+    return spec, method, Task(spec.name, layout, train, test, settings, metric, loaded, columns)
+
+
+def shipped_config(name: str) -> dict[str, Any]:
+    files = {path.parent.name: path for path in SETS.glob("*/*_longguide.yaml")}
+    if name not in files:
+        raise SettingsError(f"{name} is none of our sets, which are {', '.join(sorted(files))}.")
+    return internals.read_yaml(files[name])
 
 
 def task_settings(config: Mapping[str, Any], *, pairwise: bool = False) -> Settings:
     """Those in the metadata win over those beside it."""
-    beside = {
-        key: value
-        for key, value in config.items()
-        if key.startswith("longguide") and key not in _OwnKeys.model_fields
-    }
+    beside = {k: v for k, v in config.items() if k.startswith("longguide") and k not in _OWN_KEYS}
     metadata = config.get("metadata") or {}
     if metadata.get("longguide_guidelines"):  # How the task would learn is then beside the point.
         beside = {key: value for key, value in beside.items() if key not in LEARNING_KEYS}
     return read_settings(beside | metadata, pairwise=pairwise)
 
 
-def load_for(settings: Settings, set_name: str, method: Method) -> Guideline | None:
+def method_of(
+    config: Mapping[str, Any], settings: Settings, set_name: str
+) -> tuple[Method, Guideline | None]:
+    """With the guideline that the task is to load, if any."""
+    given = config.get("longguide_method")
+    folder = Path((config.get("metadata") or {}).get("config_source", "")).parent
     if not settings.guidelines:
-        return None
+        return find_method(given, folder), None
+    # The code of a user's method is not needed to run what it has learned.
+    is_bare = isinstance(given, str) and given.replace("-", "_").isidentifier()
+    name = str(as_typed(given)) if is_bare else find_method(given, folder).name
     path = Path(settings.guidelines).expanduser()
-    guideline = load_guideline(path, set_name, method)
-    if guideline.arm_for(method) is None and not (settings.reselect and method == "paper"):
-        lacks = (
-            "no choice among the arms ('selected')" if method == "paper" else f"no {method} text"
-        )
+    loaded = load_guideline(path, set_name, lambda guideline: arm_for(name, guideline))
+    chooses = listing(name).kind == "choice"
+    if arm_for(name, loaded) is None and not (settings.reselect and chooses):
+        lacks = "no choice among the arms ('selected')" if chooses else f"no {name} text"
         raise GuidelineError(
             f"The guideline for {set_name} in {path} has {lacks}. It can run these arms: "
-            f"{', '.join(guideline.guides)}."
+            f"{', '.join(loaded.arms)}."
         )
-    return guideline
-
-
-def layout_for(usual: Layout, settings: Settings, loaded: Guideline | None) -> Layout:
-    return loaded.prompt if loaded else usual.demanding(settings.constraints)
-
-
-def shipped_splits(guideline: Guideline) -> Splits:
-    """The rows of the set of ours that this guideline was learned on."""
-    files = {path.parent.name: path for path in Path(TASK_FOLDER).glob("*/*_longguide.yaml")}
-    if guideline.columns or guideline.set not in files:
-        raise SettingsError(f"Name the file that holds the examples of {guideline.set}.")
-    course = read_spec(internals.read_yaml(files[guideline.set])).course
-    return Splits(list(course.train), list(course.test))
+    return find_method(name, loaded=loaded), loaded
 
 
 def _splits(spec: SetSpec, settings: Settings, paper_url: str | None) -> Splits:
@@ -131,5 +116,5 @@ def _splits(spec: SetSpec, settings: Settings, paper_url: str | None) -> Splits:
         return splits
     assert spec.rows
     # A set of ours names its files from our task folder; a user's names them in full.
-    places = paper_url, Path(TASK_FOLDER), store_home() / "data"
+    places = paper_url, SETS, store_home() / "data"
     return spec.rows.splits(lambda file: file.locate(*places), full=full)

@@ -8,11 +8,11 @@ from lm_eval.api.model import LM
 from lm_eval.api.registry import get_model
 from lm_eval.utils import simple_parse_args_string
 
-from lm_eval_longguide.errors import ModelError, SettingsError
+from lm_eval_longguide.core.errors import ModelError, SettingsError
+from lm_eval_longguide.core.model import GenerationConfig
 from lm_eval_longguide.harness.backend import Backend
 from lm_eval_longguide.harness.internals import Evaluation
-from lm_eval_longguide.harness.model import Chat, Decoding, HarnessModel, greedy
-from lm_eval_longguide.model import Speech
+from lm_eval_longguide.harness.model import HarnessModel, greedy
 
 
 def read_pairs(option: str, values: Sequence[str]) -> dict[str, Any]:
@@ -55,16 +55,19 @@ def live_backend(lm: object) -> Backend:
 
 def model_on(
     backend: Backend,
-    speech: Speech,
+    config: GenerationConfig,
     next_example: str,
     gen_kwargs: Mapping[str, Any] | None = None,
 ) -> HarnessModel:
-    """Of `speech.chat_template`, only what the backend has is used."""
-    chats = speech.chat_template and backend.has_chat_template
-    template = backend.lm.apply_chat_template if chats or backend.is_chat_api else None
-    chat = Chat(template, speech.system_instruction, bool(template) and speech.multiturn)
-    assert speech.max_tokens
-    given = greedy(speech.max_tokens) | dict(gen_kwargs or {})
-    model = HarnessModel(backend, chat, Decoding(given, speech.max_tokens, next_example))
-    model.warn_if_not_as_asked()
-    return model
+    """Of `config.chat_template`, only what the backend has is used."""
+    chats = (config.chat_template and backend.has_chat_template) or backend.is_chat_api
+    config = GenerationConfig(
+        system_instruction=config.system_instruction,
+        chat_template=chats,
+        multiturn=chats and config.multiturn,
+        max_tokens=config.max_tokens,
+    )
+    assert config.max_tokens
+    return HarnessModel(
+        backend, config, greedy(config.max_tokens) | dict(gen_kwargs or {}), next_example
+    )

@@ -1,6 +1,6 @@
 """The task class that the YAML of every set names."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
@@ -8,30 +8,48 @@ from typing import Any
 import datasets
 from lm_eval.api.instance import Instance
 
-from lm_eval_longguide.errors import SettingsError
+from lm_eval_longguide.core.arm import NO_GUIDELINE, Arm
+from lm_eval_longguide.core.errors import SettingsError
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.log import log, tally
+from lm_eval_longguide.core.record import Window
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.guided import GuidedTask, public_metadata, spare_tracebacks
-from lm_eval_longguide.harness.metrics import Metrics
-from lm_eval_longguide.harness.model import Decoding, greedy, next_example
+from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
+from lm_eval_longguide.harness.model import greedy
+from lm_eval_longguide.harness.scores import RAW, Scores, signatures_of
 from lm_eval_longguide.harness.spec import read_spec
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.log import log, tally
-from lm_eval_longguide.prompt import count_cuts
-from lm_eval_longguide.record import UNANSWERED, Window
+from lm_eval_longguide.metrics.judge import Judged
 
 
 class LongGuideTask(GuidedTask):
     def __init__(self, config: Mapping[str, Any]) -> None:
-        spare_tracebacks()
-        spec = read_spec(config)
-        self.set, self.method, self.course = spec.set, spec.method, spec.course
-        grouped = any(row.group for row in self.course.test)
-        self._metrics = Metrics(spec.set.score, self.course.settings.metrics, grouped=grouped)
-        self._extra_scores: dict[int, dict[str, float | None]] = {}
-        super().__init__(config=self._harness_config(config))
+        internals.spare_tracebacks()
+        spec, self.method, self.task = read_spec(config)
+        self.usual_cap, self.description = spec.max_tokens, _description(config)
+        opening = self.task.train[0].context.partition("\n")[0]
+        self.next_example = opening or self.task.layout.input_label
+        self._scores, self._signatures = Scores(spec.score, self.task), signatures_of(config)
+        for key in ("repeats", "doc_to_text"):
+            if key in config:
+                raise SettingsError(f"A LongGuide task does not use the YAML key {key!r}.")
+        theirs = {k: v for k, v in config.items() if k != "class" and not k.startswith("longguide")}
+        ours = {
+            "output_type": "generate_until",
+            "test_split": "test",
+            "metric_list": config.get("metric_list") or [],
+            "filter_list": config.get("filter_list") or [],
+            "metadata": public_metadata(config),
+            "generation_kwargs": greedy(self.usual_cap) | (config.get("generation_kwargs") or {}),
+        }
+        super().__init__(config=theirs | ours)
+        # A fault in a user's metric or filter should show before the answers are paid for.
+        doc = self.dataset["test"][0]
+        trial = Instance("generate_until", doc, ("", {}), 0, resps=[doc["references"][0]])
+        internals.apply_filters(self, [trial])
+        self._users_scores(doc, doc["references"][0])
 
     def download(self, *_: Any, **__: Any) -> None:
-        docs = [{"row": index, **asdict(row)} for index, row in enumerate(self.course.test)]
+        docs = [{"row": index, **asdict(row)} for index, row in enumerate(self.task.test)]
         self.dataset = {"test": datasets.Dataset.from_list(docs)}
 
     def fewshot_docs(self) -> None:
@@ -43,97 +61,94 @@ class LongGuideTask(GuidedTask):
     def doc_to_target(self, doc: Mapping[str, Any], *_: Any) -> str:
         return str(doc["references"][0])
 
-    def decoding(self) -> Decoding:
-        opening = next_example(self.course.layout, self.course.train[0])
-        return Decoding(self.config.generation_kwargs, self.set.max_tokens, opening)
-
-    def build_all_requests(
-        self,
-        *,
-        limit: int | None = None,
-        samples: list[int] | None = None,
-        rank: int = 0,
-        world_size: int = 1,
-        **options: Any,  # The request cache among them: its key omits the prompt, so it goes stale.
-    ) -> None:
-        docs = self.doc_iterator(limit=limit, samples=samples)
-        rows = [self.course.test[doc["row"]] for _, doc in docs]
-        arm = self.learned_arm(**options)
-        guideline, model = self.lesson.guideline, self.model
-        fitter, guide = self.lesson.fitter(guideline), guideline.guides[arm]
-        fitted = [fitter.fit(row) for row in rows]
-        mine = self.doc_iterator(rank=rank, world_size=world_size, limit=limit, samples=samples)
+    def build_instances(self, arm: Arm, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Never through the request cache: its key omits the prompt, so it goes stale."""
+        chosen = {key: options.get(key) for key in ("limit", "samples")}
+        rows = [self.task.test[doc["row"]] for _, doc in self.doc_iterator(**chosen)]
+        model, fitter = self.model, self.training.fitter(self.training.guideline.arms.values())
+        guided, bare = zip(*(fitter.prompts(row, [arm, NO_GUIDELINE]) for row in rows), strict=True)
+        shard = {"rank": options.get("rank", 0), "world_size": options.get("world_size", 1)}
         instances = [
             Instance(
                 request_type="generate_until",
                 doc=doc,
-                arguments=(
-                    model.render(fitted[doc_id].prompt(guide)),
-                    deepcopy(model.answer_kwargs),
-                ),
+                arguments=(model.render(guided[doc_id]), deepcopy(model.answer_kwargs)),
                 idx=0,
                 metadata=(self.task_name, doc_id, 1),
             )
-            for doc_id, doc in mine
+            for doc_id, doc in self.doc_iterator(**shard, **chosen)
         ]
         internals.set_instances(self, instances)
-        cut = count_cuts(fitted)
+        if cuts := tally(fitter.cuts):
+            log.warning("%s: to fit the context window, %s", self.task_name, cuts)
+        extras = self.run.scorers.get(self.task.settings)
+        signatures = self._scores.signatures(extras) | self._signatures
         # Before the chat template, since some templates write in the date.
-        bare = [model.speech.turns(row.prompt()) for row in fitted]
-        self.start_record(
-            arm,
-            rows,
-            metric=self._metrics.headline,
-            scorer=self._metrics.signature,
-            inputs_sha256=fingerprint([model.speech.chat_template, bare]),
-            window=Window(prompt_tokens=fitter.room, guideline_tokens=fitter.reserved, **cut),
-        )
-        if any(cut.values()):
-            log.warning("%s: to fit the context window, %s", self.task_name, tally(cut))
-        self.submit()
+        inputs = [model.config.chat_template, [model.config.turns(prompt) for prompt in bare]]
+        return {
+            "rows": rows,
+            "metric": self._scores.headline,
+            "scorer": signatures.pop(self._scores.headline, ""),
+            "extra_scorers": signatures,
+            "inputs_sha256": fingerprint(inputs),
+            "window": Window(
+                prompt_tokens=fitter.room, guideline_tokens=fitter.reserved, **fitter.cuts
+            ),
+        }
 
-    def score_in_batches(self, instances: Sequence[Any]) -> None:
-        self._answered = {instance.doc["row"] for instance in instances}
-        if scorers := self.run.scorers.get(self.task_name):
-            numbers = [instance.doc["row"] for instance in instances]
-            texts = [self.replies[instance.doc_id][0].text for instance in instances]
-            rows = [self.course.test[number] for number in numbers]
-            scores = scorers.score(self.course.layout.instruction, rows, texts)
-            if unread := sum(None in own.values() for own in scores):
-                log.warning("%s: %d of the judge's verdicts are unread", self.task_name, unread)
-            self._extra_scores = dict(zip(numbers, scores, strict=True))
+    def filter_answers(self, instances: Sequence[Any]) -> list[Judged]:
+        """Filters and scores get an answer without its thinking, and the log keeps the whole."""
+        replies = [self.replies[instance.doc_id][0] for instance in instances]
+        for instance, reply in zip(instances, replies, strict=True):
+            instance.resps, instance.filtered_resps[RAW] = [reply.text], reply.text
+        internals.apply_filters(self, instances)
+        for instance, reply in zip(instances, replies, strict=True):
+            instance.resps = [reply.raw or reply.text]
+            instance.filtered_resps = {k: _one(v) for k, v in instance.filtered_resps.items()}
+        return [
+            Judged(self.task.layout.instruction, self.task.test[instance.doc["row"]], text)
+            for instance, reply in zip(instances, replies, strict=True)
+            for text in instance.filtered_resps.values()
+            if not (reply.missing or self.predicts_only)
+        ]
 
-    def apply_filters(self) -> None:
-        """Answers are scored without their thinking."""
-        self.collect()
-        for instance in self.instances:
-            instance.filtered_resps["none"] = self.replies[instance.doc_id][0].text
-
-    def process_results(self, doc: Mapping[str, Any], results: Sequence[str]) -> dict[str, Any]:
-        if doc["row"] not in self._answered:
-            return {UNANSWERED: 1}
+    def scores_of(self, doc: Mapping[str, Any], results: Sequence[str]) -> dict[str, Any]:
         if self.predicts_only:
             return {"bypass": 0}
-        extra, group = self._extra_scores.get(doc["row"], {}), doc["group"] or doc["row"]
-        return self._metrics.for_row(results[0], doc["references"], extra, group) | {UNANSWERED: 0}
+        extras, users = self.run.scorers[self.task.settings], self._users_scores(doc, results[0])
+        return self._scores.for_row(doc["row"], results[0], extras, users)
 
-    def aggregation(self) -> dict[str, Callable[..., Any]]:
-        own = super().aggregation() if self.predicts_only else self._metrics.aggregation()
-        return {**own, UNANSWERED: sum}
+    def aggregation(self) -> dict[str, Any]:
+        return self._scores.aggregation() | super().aggregation()
 
-    def higher_is_better(self) -> dict[str, bool | None]:
-        return self._metrics.higher_is_better() | {UNANSWERED: False}
+    def higher_is_better(self) -> dict[str, Any]:
+        return self._scores.higher_is_better() | super().higher_is_better()
 
-    def _harness_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        for key in ("filter_list", "repeats", "metric_list", "description", "doc_to_text"):
-            if key in config:
-                raise SettingsError(f"A LongGuide task does not use the YAML key {key!r}.")
-        theirs = {k: v for k, v in config.items() if k != "class" and not k.startswith("longguide")}
-        return theirs | {
-            "output_type": "generate_until",
-            "test_split": "test",
-            "metric_list": [],
-            "metadata": public_metadata(config),
-            "generation_kwargs": greedy(self.set.max_tokens)
-            | (config.get("generation_kwargs") or {}),
+    def _users_scores(self, doc: Mapping[str, Any], answer: str) -> dict[str, Any]:
+        """A metric of `metric_list` takes one reference. Of several, the best counts."""
+        if self.config.process_results:
+            return super().scores_of(doc, [answer])
+        score, lower = super().scores_of, super().higher_is_better()
+        each = [score({**doc, "references": [text]}, [answer]) for text in doc["references"]]
+        return {
+            name: (min if lower.get(name) is False else max)(own[name] for own in each)
+            if isinstance(value, int | float)
+            else value
+            for name, value in each[0].items()
         }
+
+
+def _description(config: Mapping[str, Any]) -> str:
+    """As in the harness, it follows the system instruction."""
+    text = config.get("description") or ""
+    if not isinstance(text, str) or "{{" in text or "{%" in text:
+        raise SettingsError(
+            "A LongGuide task's description must be the same for every row. Put what depends on "
+            "the row in the set's context."
+        )
+    return text.strip()
+
+
+def _one(filtered: object) -> str:
+    """A filter that does not end in take_first gives a list."""
+    return str(next(iter(filtered), "") if isinstance(filtered, list) else filtered)

@@ -9,25 +9,22 @@ from typing import Any
 
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
-from pydantic import TypeAdapter
 
-from lm_eval_longguide.data.columns import references_of
-from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.core.arm import Arm
+from lm_eval_longguide.core.columns import references_of
+from lm_eval_longguide.core.errors import SettingsError
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.prompt import Layout
+from lm_eval_longguide.core.record import Window
+from lm_eval_longguide.core.settings import Settings
+from lm_eval_longguide.core.task import Metric, Task
 from lm_eval_longguide.data.own import MOST_POOL, set_name
-from lm_eval_longguide.errors import SettingsError
-from lm_eval_longguide.guidelines import Method
 from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.answers import is_unanswered
-from lm_eval_longguide.harness.guided import GuidedTask, public_metadata, spare_tracebacks
-from lm_eval_longguide.harness.model import Decoding
-from lm_eval_longguide.harness.spec import layout_for, load_for, task_settings
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.learning.course import Course
-from lm_eval_longguide.log import log
-from lm_eval_longguide.prompt import NO_GUIDE, Guide, Layout
-from lm_eval_longguide.record import UNANSWERED, Window
-from lm_eval_longguide.scoring.goal import Goal, goal_for
-from lm_eval_longguide.settings import Settings
+from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
+from lm_eval_longguide.harness.spec import method_of, task_settings
+from lm_eval_longguide.metrics import metric_for
 
 HARNESS_CAP = 256
 MOST_CUE_CHARACTERS = 60
@@ -39,78 +36,63 @@ _NOT_WRAPPED = {
 }
 
 
-class _NoAnswer(str):
-    """Stands for a refused row, and is logged as an empty text."""
-
-
 class WrapTask(GuidedTask):
-    _guide: Guide | None = None
+    usual_cap = HARNESS_CAP
+    _arm: Arm | None = None
     _query: object = None
 
     def __init__(self, config: Mapping[str, Any]) -> None:
-        spare_tracebacks()
+        internals.spare_tracebacks()
         settings = task_settings(config)
-        self._base = _base_name(settings)
-        self.method = TypeAdapter(Method).validate_python(config["longguide_method"])
-        base = internals.task_config(self._base)
-        split = _training_split(self._base, base)
+        self.wraps = _base_name(settings)
+        base = internals.task_config(self.wraps)
+        split = _training_split(self.wraps, base)
         # Not the task's bare name: a set of ours can have that too, with another prompt.
-        name = set_name(f"wrap_{Path(self._base).name}")
-        loaded = load_for(settings, name, self.method)
+        name = set_name(f"wrap_{Path(self.wraps).name}")
+        self.method, loaded = method_of(config, settings, name)
         super().__init__(config=base | {"task": config["task"], "task_alias": None})
         self.config.metadata = public_metadata(base) | public_metadata(config)
         self.config.metadata["version"] = base["metadata"].get("version")
 
         # --predict_only will replace this task's metrics, and selection still needs them.
-        self._scorer = internals.with_own_config(copy(self))
+        self._scorer: GuidedTask = internals.with_own_config(copy(self))
 
         docs = self.dataset[split]
         docs = self.config.process_docs(docs) if self.config.process_docs else docs
         chosen = sorted(random.Random(0).sample(range(len(docs)), min(len(docs), MOST_POOL)))
         self._docs = {row: docs[n] for n in chosen if (row := self._example(docs[n])).references}
         if not self._docs:
-            raise SettingsError(f"Cannot wrap {self._base}: its {split} rows have no targets.")
+            raise SettingsError(f"Cannot wrap {self.wraps}: its {split} rows have no targets.")
         # A description that is made from the row would give one row's content to all.
         described = {
             self.resolve_field(doc, self.config.description) for doc in self._docs.values()
         }
         instruction = (described.pop() or "").strip() if len(described) == 1 else ""
         layout = Layout(instruction=instruction, input_label="", cue="")
-        self.course = Course(
+        self.task = Task(
             name=name,
-            layout=layout_for(layout, settings, loaded),
+            layout=loaded.prompt if loaded else layout.demanding(settings.constraints),
             train=list(self._docs),
             test=[self._example(doc) for doc in self.eval_docs],
             settings=settings,
-            goal=goal_for(settings.select_by) if settings.select_by else self._own_goal(),
+            metric=metric_for(settings.select_by) if settings.select_by else self._own_metric(),
             loaded=loaded,
         )
 
-    def unguided_rows(self) -> Sequence[Example]:
-        return ()  # The harness builds this task's test prompts.
-
-    def decoding(self) -> Decoding:
-        given = {"max_gen_toks": HARNESS_CAP, **self.config.generation_kwargs}
-        return Decoding(given, HARNESS_CAP, next_example=None)
-
-    def build_all_requests(self, **options: Any) -> None:
-        arm = self.learned_arm(**options)
-        self._guide = self.lesson.guideline.guides[arm]
+    def build_instances(self, arm: Arm, options: Mapping[str, Any]) -> dict[str, Any]:
+        self._arm = arm
         # That cache's key omits the prompt, so it would replay an earlier guideline.
-        super().build_all_requests(**options | {"cache_requests": False})
-        self._guide = None
+        ConfigurableTask.build_all_requests(self, **{**options, "cache_requests": False})
+        self._arm = None
         docs = self.doc_iterator(limit=options.get("limit"), samples=options.get("samples"))
         rows = [self._example(doc) for _, doc in docs]
-        self.start_record(
-            arm,
-            rows,
-            wraps=self._base,
-            metric=self.course.goal.name,
-            scorer=f"{self._base}'s own",
-            inputs_sha256=fingerprint([rows, self.lesson.shots_asked, self._demo_seed]),
-            window=Window(),
-        )
-        self.submit()
+        return {
+            "rows": rows,
+            "metric": self.task.metric.name,
+            "scorer": f"{self.wraps}'s own",
+            "inputs_sha256": fingerprint([rows, self.training.shots_asked, self._demo_seed]),
+            "window": Window(),
+        }
 
     def fewshot_context(self, doc: Mapping[str, Any], **options: Any) -> Any:
         self._query = doc
@@ -119,37 +101,24 @@ class WrapTask(GuidedTask):
     def doc_to_text(self, doc: Mapping[str, Any], doc_to_text: Any = None) -> Any:
         """The harness renders demonstrations with this too."""
         text = super().doc_to_text(doc, doc_to_text)
-        if self._guide is None:
+        if self._arm is None:
             return text
-        layout, asks = self.course.layout, doc is self._query
-        row = _split_cue(text, () if asks else self._references(doc))
-        return layout.query(row, layout.orders(row, self._guide) if asks else self._for_demo(row))
+        layout = self.task.layout
+        if doc is self._query:
+            row = _split_cue(text, ())
+            return layout.query(row, self._arm.for_query(row, layout.constraints))
+        row = _split_cue(text, self._references(doc))
+        return layout.query(row, self._arm.for_demo(row))
 
-    def apply_filters(self) -> None:
-        self.collect()
-        for asked in self.instances:
+    def filter_answers(self, instances: Sequence[Any]) -> list[Any]:
+        for asked in instances:
             # Only thinking is taken out. Edge whitespace is for the task's own filters to judge.
             asked.resps = [
                 reply.raw if reply.raw and reply.raw.strip() == reply.text else reply.text
                 for reply in self.replies[asked.doc_id]
             ]
-        super().apply_filters()
-        for asked in (own for own in self.instances if is_unanswered(self.replies[own.doc_id])):
-            asked.filtered_resps = dict.fromkeys(asked.filtered_resps, _NoAnswer())
-
-    def process_results(self, doc: Mapping[str, Any], results: Sequence[Any]) -> dict[str, Any]:
-        if isinstance(results[0], _NoAnswer):
-            return {UNANSWERED: 1}
-        return {**super().process_results(doc, results), UNANSWERED: 0}
-
-    def aggregation(self) -> dict[str, Any]:
-        return {**super().aggregation(), UNANSWERED: sum}
-
-    def higher_is_better(self) -> dict[str, Any]:
-        return {**super().higher_is_better(), UNANSWERED: False}
-
-    def _for_demo(self, row: Example) -> str:
-        return (self._guide or NO_GUIDE).for_demo(row) if row.references else ""
+        internals.apply_filters(self, instances)
+        return []
 
     def _example(self, doc: Mapping[str, Any]) -> Example:
         return _split_cue(str(super().doc_to_text(doc)), self._references(doc))
@@ -160,17 +129,17 @@ class WrapTask(GuidedTask):
             target = self.doc_to_choice(doc)[target]
         return references_of(target)
 
-    def _own_goal(self) -> Goal:
+    def _own_metric(self) -> Metric:
         """The task's first metric that is a number for each row, after its first filter."""
         first = next(iter(self._docs))
         signs = self.higher_is_better()
         scores = self._own_scores(first.references[0], first)
         name = next((name for name, value in scores.items() if isinstance(value, Real)), None)
         if name is None:
-            log.info("%s has no metric for single rows, so ROUGE-L selects", self._base)
-            return goal_for("rougeL")
+            log.info("%s has no metric for single rows, so ROUGE-L selects", self.wraps)
+            return metric_for("rougeL")
         sign = -1 if signs.get(name) is False else 1
-        return Goal(
+        return Metric(
             name,
             lambda answer, row: sign * float(self._own_scores(answer, row)[name]),
             result_only=any(word in name for word in ("exact_match", "acc")),
@@ -178,8 +147,8 @@ class WrapTask(GuidedTask):
 
     def _own_scores(self, answer: str, row: Example) -> dict[str, Any]:
         asked = Instance("generate_until", self._docs[row], ("", {}), 0, resps=[answer])
-        filtered = internals.filtered(self, asked)
-        return dict(ConfigurableTask.process_results(self._scorer, asked.doc, [filtered]))
+        internals.apply_filters(self, [asked])
+        return self._scorer.scores_of(asked.doc, [next(iter(asked.filtered_resps.values()))])
 
 
 def _base_name(settings: Settings) -> str:

@@ -1,1 +1,1 @@
-"""How a guideline is learned."""
+"""Running methods: the plan, the budget, the verdict and the file."""

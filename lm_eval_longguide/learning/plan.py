@@ -1,40 +1,96 @@
-"""A run's lessons together: check all that can be checked, state the cost, and only then learn."""
+"""What a training will cost, and all that can be checked before it pays for anything."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from statistics import fmean
 
-from lm_eval_longguide.errors import BudgetError
-from lm_eval_longguide.learning.lesson import Lesson
-from lm_eval_longguide.log import log
-from lm_eval_longguide.models.cost import Budget
-from lm_eval_longguide.store.home import fresh_name, store_home
+from lm_eval_longguide.core.arm import NO_GUIDELINE
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.examples import input_mark
+from lm_eval_longguide.core.guideline import BASELINE
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import as_text
+from lm_eval_longguide.methods import REGISTRY, listing
+from lm_eval_longguide.methods.training import Method, Training
+from lm_eval_longguide.models.cost import CHARACTERS_PER_TOKEN
+
+VERDICT = "verdict"
+UNPLANNED_CALLS = 500
+"""What the default cap allows a method that does not say what it costs."""
+_USUAL_GUIDELINE = 300
 
 
-def prepare_all(lessons: Sequence[Lesson]) -> None:
-    for lesson in lessons:
-        lesson.check()
-        lesson.open_store()
-    planned = sum(lesson.planned_calls for lesson in lessons)
-    needed = sum(lesson.to_pay for lesson in lessons)
-    caps = [lesson.course.settings.max_calls for lesson in lessons]
-    cap = min((cap for cap in caps if cap is not None), default=2 * planned)
-    if needed > cap:
-        raise BudgetError(
-            f"Learning needs {needed} calls, and longguide_max_calls allows {cap}. Raise it, "
-            "or learn from fewer rows with longguide_train_size."
+def in_order(names: Mapping[str, object]) -> list[str]:
+    """As in the registry, and then the users' own."""
+    return [*(name for name in REGISTRY if name in names), *(n for n in names if n not in REGISTRY)]
+
+
+def methods_to_run(training: Training) -> list[Method]:
+    """A loaded guideline stays as it is, unless it is to be refined or chosen anew."""
+    methods = {method.name: method for method in training.methods}
+    return [
+        methods[name]
+        for name in in_order(methods)
+        if not training.task.loaded
+        or listing(name).kind == "optimizer"
+        or (training.settings.reselect and "reselect" in listing(name).settings)
+    ]
+
+
+def steps_of(method: Method, training: Training) -> dict[str, int | None]:
+    cost = method.cost(training)
+    return dict(cost) if isinstance(cost, Mapping) else {} if cost == 0 else {method.name: cost}
+
+
+def planned_calls(training: Training, *, verdict: bool = False) -> dict[str, int | None]:
+    """By step, the most calls when every reply can be read. None where that is not known."""
+    steps = (steps_of(method, training) for method in methods_to_run(training))
+    calls = {step: count for own in steps for step, count in own.items()}
+    if verdict:
+        only_baseline = all(method.name == BASELINE for method in training.methods)
+        calls[VERDICT] = (1 if only_baseline else 2) * len(training.task.test)
+    return calls
+
+
+def tokens_of_a_call(training: Training, step: str) -> float:
+    """Roughly, prompt and reply together."""
+    sizes = {k: v for method in training.methods for k, v in method.sizes(training).items()}
+    layout, demos = training.layout, training.demos
+    # A model writes about twice as much as the references do.
+    answer = fmean(
+        len(as_text(NO_GUIDELINE.messages(layout, row, demos.for_row(row))))
+        + 2 * len(row.references[0])
+        for row in training.examples
+    )
+    return sizes.get(step, answer + _USUAL_GUIDELINE) / CHARACTERS_PER_TOKEN
+
+
+def check(training: Training) -> None:
+    task = training.task
+    _report_shortfalls(training)
+    if not training.examples:
+        training.require_demonstrations()
+    seen = set(task.loaded.provenance.train_marks.split()) if task.loaded else set()
+    if seen and (leaked := sum(input_mark(row) in seen for row in task.test)):
+        raise DataError(
+            f"The loaded guideline was learned from {leaked} of the rows that {task.name} "
+            "would test it on. Keep the same rows aside as when it was learned."
         )
-    budget = Budget(left=cap, spare=cap - needed)
-    for lesson in lessons:
-        lesson.check_store(budget)
-    if planned:
-        stored = f" ({planned - needed} more are answered by the store)" * (planned > needed)
-        log.info(
-            "Learning will make up to %d calls%s. With second tries of unread replies, the cap "
-            "is %d (longguide_max_calls).",
-            *(needed, stored, cap),
+    training.fitter(training.guideline.arms.values()).check([*training.examples, *task.test])
+
+
+def _report_shortfalls(training: Training) -> None:
+    name, settings, rows = training.task.name, training.settings, len(training.pool)
+    if set_aside := len(training.task.train) - rows:
+        log.warning(
+            "%s: %d training rows set aside, for an absurdly long reference or for being test "
+            "rows too",
+            *(name, set_aside),
         )
-
-
-def learn_all(lessons: Sequence[Lesson]) -> None:
-    folder = store_home() / "guidelines" / fresh_name()
-    for lesson in lessons:
-        lesson.learn(folder)
+    if "train_size" in settings.model_fields_set and rows < settings.train_size:
+        log.warning("%s has only %d training rows", name, rows)
+    if training.demos.shots < training.shots_asked:
+        log.warning(
+            "%s: using %d of the %d shots asked for. Its %d training rows cannot give more, "
+            "since no row may be shown its own answer.",
+            *(name, training.demos.shots, training.shots_asked, rows),
+        )

@@ -1,60 +1,64 @@
 """How a guideline came to be, for its file."""
 
-from collections.abc import Collection
 from importlib.metadata import version
 
-from lm_eval_longguide.data.examples import hash_examples, input_mark
-from lm_eval_longguide.evidence import DROPPED, OWN_POOL, Provenance
-from lm_eval_longguide.guidelines import Guideline, Method
-from lm_eval_longguide.learning.course import Course
-from lm_eval_longguide.learning.mg import metric_pool
-from lm_eval_longguide.learning.prompts import METRIC_POOL
-from lm_eval_longguide.learning.study import Study
-from lm_eval_longguide.settings import Settings
+from lm_eval_longguide.core.evidence import DROPPED, FROM_DEMONSTRATIONS, OWN_POOL, Provenance
+from lm_eval_longguide.core.examples import hash_examples, input_mark
+from lm_eval_longguide.core.guideline import Framing, Guideline
+from lm_eval_longguide.learning.plan import VERDICT, in_order
+from lm_eval_longguide.methods import listing
+from lm_eval_longguide.methods.training import Training
 
 
-def provenance(
-    course: Course, study: Study, learned: Guideline, methods: Collection[Method], set_aside: int
-) -> Provenance:
+def with_provenance(training: Training) -> Guideline:
     """Work on a loaded guideline adds to what that one says of itself."""
-    spent, model = study.caller.ledger.by_step(), study.caller.model
-    earlier = course.loaded.provenance if course.loaded else Provenance(model=model.identity.public)
-    marks = {*earlier.train_marks.split(), *map(input_mark, [*study.rows, *study.shown])}
-    tested = course.test if "verdict" in spent else ()
-    edited = ["edited"] if course.loaded and course.loaded.edited else []
-    # A task of the same file tests on the verdict's rows, so its report must say that they chose.
-    verdict = learned.evidence.verdict
-    dropped = [DROPPED] if verdict and verdict.harms else []
-    departures = [*earlier.departures, *edited, *dropped, *_departures(course.settings)]
-    return Provenance(
+    task, model, shown = training.task, training.model, training.demos.usual
+    arms = training.guideline.model_extra or {}
+    own = {name: getattr(training.guideline, name) for name in Guideline.model_fields} | {
+        "columns": task.columns or training.guideline.columns,
+        "framing": Framing(demonstrations=tuple(shown), **vars(model.config)),
+    }
+    learned = Guideline.model_validate(own | {name: arms[name] for name in in_order(arms)})
+
+    spent = training.caller.ledger.by_step()
+    earlier = task.loaded.provenance if task.loaded else Provenance(model=model.identity.public)
+    marks = {*earlier.train_marks.split(), *map(input_mark, [*training.examples, *shown])}
+    tested = task.test if VERDICT in spent else ()
+    methods = {m.name for m in training.methods if listing(m.name).kind != "optimizer"}
+    provenance = Provenance(
         package_version=version("lm_eval_longguide"),
         model=earlier.model,
-        reworked_by=model.identity.public if course.loaded else {},
-        decoding=study.caller.decoding,
-        seed=course.settings.seed,
+        reworked_by=model.identity.public if task.loaded else {},
+        decoding=training.caller.decoding,
+        seed=task.settings.seed,
         methods=tuple(sorted(methods)) or earlier.methods,
-        selected_by=course.goal.name,
-        departures=tuple(dict.fromkeys(departures)),
+        selected_by=task.metric.name,
+        departures=tuple(dict.fromkeys([*earlier.departures, *_departures(training)])),
         sha256=learned.seal,
-        train_rows=earlier.train_rows or len(study.rows),
-        train_sha256=earlier.train_sha256 or hash_examples(study.rows),
+        train_rows=earlier.train_rows or len(training.examples),
+        train_sha256=earlier.train_sha256 or hash_examples(training.examples),
         train_marks=" ".join(sorted(marks)),
         test_marks=earlier.test_marks or " ".join(sorted(map(input_mark, tested))),
-        rows_set_aside=set_aside,
-        calls=earlier.calls | {step: own.paid for step, own in spent.items()},
-        tokens=earlier.tokens | {s: own.tokens_in + own.tokens_out for s, own in spent.items()},
-        tokens_out=earlier.tokens_out | {step: own.tokens_out for step, own in spent.items()},
-        tokens_estimated=any(own.estimated for own in spent.values())
+        rows_set_aside=len(task.train) - len(training.pool),
+        calls=earlier.calls | {step: cost.paid for step, cost in spent.items()},
+        tokens=earlier.tokens | {step: c.tokens_in + c.tokens_out for step, c in spent.items()},
+        tokens_out=earlier.tokens_out | {step: cost.tokens_out for step, cost in spent.items()},
+        tokens_estimated=any(cost.estimated for cost in spent.values())
         or bool(earlier.tokens and earlier.tokens_estimated),
-        replies=dict(sorted((+study.caller.oddities).items())),
+        replies=dict(sorted((+training.caller.oddities).items())),
     )
+    return learned.changed(provenance=provenance)
 
 
-def _departures(settings: Settings) -> list[str]:
+def _departures(training: Training) -> list[str]:
+    task, verdict = training.task, training.guideline.evidence.verdict
     found = {
-        "from demonstrations": settings.source == "demos",
-        f"selected by {settings.select_by}": settings.select_by,
-        "reselected": settings.reselect,
-        OWN_POOL: metric_pool(settings) != METRIC_POOL,
+        "edited": task.loaded and task.loaded.edited,
+        # A task of the same file tests on the verdict's rows, so its report must say they chose.
+        DROPPED: verdict and verdict.harms,
+        FROM_DEMONSTRATIONS: task.settings.source == "demos",
+        f"selected by {task.metric.name}": task.settings.select_by,
+        "reselected": task.settings.reselect,
+        OWN_POOL: task.settings.pool or task.settings.pool_add,
     }
     return [name for name, holds in found.items() if holds]

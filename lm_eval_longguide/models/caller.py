@@ -8,9 +8,9 @@ from functools import partial
 from itertools import batched, count
 from typing import Any
 
-from lm_eval_longguide.errors import ModelError
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import GREETING, Model, Reply, Request, as_text, is_sampled
+from lm_eval_longguide.core.errors import ModelError
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import GREETING, Model, Reply, Request, as_text, is_sampled
 from lm_eval_longguide.models.cost import Budget, Ledger
 from lm_eval_longguide.models.cuts import CutWatch
 from lm_eval_longguide.models.failures import CallError
@@ -23,6 +23,7 @@ SAMPLED_BATCHES, LARGEST_CHUNK = 4, 256
 SILENCE = 24
 """So many replies without a word, and no other, end the run before more are paid for."""
 MOST_UNEXPLAINED = 3
+CAPPED = "Some replies spent the token cap on thinking, and have no answer. Raise max_gen_toks."
 ALL_EMPTY = (
     "Every reply of the model was empty. The likely cause is a reasoning model that spends the "
     "token cap on thinking: raise it with --gen_kwargs max_gen_toks=4096. An instruct model also "
@@ -81,7 +82,10 @@ class Caller:
             sender.run(jobs, self.model.capacity.connections)
             return live
 
-        self.store.settle(list(requests), lambda k: is_sampled(self.model, requests[k]), ask_again)
+        def sampled(key: str) -> bool:
+            return is_sampled(self.model, requests[key])
+
+        self.store.settle(self._line.name, list(requests), sampled, ask_again)
 
     def greet(self, like: Request, sender: Sender | None = None) -> None:
         """Raises unless the model answers a harmless prompt with that request's options."""
@@ -124,12 +128,13 @@ class Caller:
                     self._pay(sender, progress, {key: request})
                 return
             reason = f"it {error} {error.advice}".strip()
-            replies, explained = [Reply("", "refused", usage=(0, 0), reason=reason)], error.filtered
+            replies, written = [Reply("", "refused", usage=(0, 0), reason=reason)], False
         else:
-            explained = True
+            written = True
         for (key, request), reply in zip(chunk.items(), replies, strict=True):
             self._cuts.check(request, reply, partial(self._spare_probe, sender))
-            lasting = explained and reply.flaw != "null"
+            # An HTTP error costs nothing to ask again, and may be gone by then.
+            lasting = written and reply.flaw != "null"
             if lasting:
                 self.store.add(key, reply)
             with self._lock:
@@ -144,7 +149,7 @@ class Caller:
         self.refuse_silence(after=SILENCE)
 
     def _explain(self, sender: Sender, at_least: int = 1) -> None:
-        """A bare 400, or null, is the prompt's fault only while the server answers others."""
+        """An HTTP error, or null, is the prompt's fault only while the server answers others."""
         with self._lock:
             if len(self._unexplained) < at_least:
                 return
@@ -156,7 +161,10 @@ class Caller:
         self._heard_text |= bool(reply.text)
         self.oddities.update(filter(None, [reply.flaw]))
 
-    def _name_refusals(self, replies: Iterable[Reply]) -> None:
+    def _name_refusals(self, replies: Sequence[Reply]) -> None:
+        if any(r.missing and r.flaw == "cut_off" for r in replies) and CAPPED not in self._warned:
+            self._warned.add(CAPPED)
+            log.warning(CAPPED)
         for reason, times in Counter(r.reason for r in replies if r.reason).most_common(3):
             if reason not in self._warned:
                 self._warned.add(reason)
@@ -206,6 +214,12 @@ def generate_together(
         if chunks:
             own._name_refusals(replies[own])
     return replies
+
+
+def refuse_silence(callers: Sequence[Caller]) -> None:
+    """One set's few rows may be empty by chance, so a word in any of them will do."""
+    if not any(own._heard_text for own in callers):
+        callers[0].refuse_silence()
 
 
 def _chunks(model: Model, requests: Requests) -> Iterable[Sequence[str]]:

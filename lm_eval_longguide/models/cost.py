@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lm_eval_longguide.errors import BudgetError
-from lm_eval_longguide.evidence import Cost
-from lm_eval_longguide.model import Reply, Request, as_text
+from lm_eval_longguide.core.errors import BudgetError, Setting
+from lm_eval_longguide.core.evidence import Cost
+from lm_eval_longguide.core.model import Reply, Request, as_text
 
 CHARACTERS_PER_TOKEN = 4
 """For a backend that does not say what a call took."""
@@ -24,14 +24,16 @@ class Budget:
 
     def take(self, calls: int) -> None:
         if calls > self.left:
-            raise BudgetError("Learning has reached longguide_max_calls. Its replies are stored.")
+            raise BudgetError(
+                t"Learning has reached {Setting('max_calls')}. Its replies are stored."
+            )
         self.left -= calls
 
     def take_spare(self, calls: int) -> None:
         if calls > self.spare:
             raise BudgetError(
-                f"To check the server takes {calls} more of longguide_max_calls than the plan "
-                "leaves. Raise it. All replies so far are stored."
+                t"To check the server takes {calls} more of {Setting('max_calls')} than the plan "
+                t"leaves. Raise it. All replies so far are stored."
             )
         self.spare -= calls
         self.take(calls)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import regex
 
-from lm_eval_longguide.errors import WindowError
-from lm_eval_longguide.model import GREETING, Reply, Request, Turn, as_text
+from lm_eval_longguide.core.errors import WindowError
+from lm_eval_longguide.core.model import GREETING, Reply, Request, Turn, as_text
 
 SMALLEST_WINDOW = 120
 # A tokenizer starts a new token at each word and each run of marks, and fits few Han into one.
@@ -50,7 +50,8 @@ def _is_cut(request: Request, read: int, ask: Callable[[Request], Reply]) -> boo
     first = next(place for place, turn in enumerate(turns) if turn.role != "system")
     turns[first] = Turn(turns[first].role, _OPENING_WORDS.sub(".", turns[first].content, count=1))
     shorter = ask(replace(request, prompt=tuple(turns))).usage
-    if not shorter or shorter[0] < read:
+    # One that leaves its cache out of the count gives far more, since the cache now misses.
+    if not shorter or not 0 <= shorter[0] - read <= 2:
         return False
     # Some servers give one made-up count for every prompt.
     tiny = ask(replace(request, prompt=GREETING)).usage

@@ -4,13 +4,13 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from lm_eval_longguide.errors import ModelError
+from lm_eval_longguide.core.errors import ModelError
 
 MOST_WORDS_SHOWN = 400
 SHORTEST_SECRET = 8
@@ -25,6 +25,10 @@ _TOO_LONG = re.compile(r"context.?(?:length|size|window)|too (?:long|large)", re
 _ACCOUNT = re.compile(r"credit|quota|billing|balance|api.?key", re.IGNORECASE)
 _OF_ONE_REQUEST = (400, 413, 422)
 _PASSING = (408, 409, 425, 429)
+_OF_THE_NETWORK = {
+    *("builtins.ConnectionError", "builtins.TimeoutError", "requests.RequestException"),
+    *("aiohttp.ClientError", "openai.APIConnectionError"),
+}
 _ADVICE = {
     None: "Check that it is up, its address, and the timeout.",
     401: "Check the API key.",
@@ -49,8 +53,6 @@ class CallError(ModelError):
         """`status` is None where nothing came back, and `wait` is what the server asks for."""
         self.status, self.param, self.wait = status, param, wait
         self.words = " ".join(without_keys(words).split())[:MOST_WORDS_SHOWN]
-        self.mended = False
-        """The next try will differ from this one."""
         self._said = f"{code} {self.words}"
         happened = f"answered HTTP {status}" if status else "gave no answer"
         super().__init__(f"{happened}: {self.words.rstrip('.')}." if self.words else f"{happened}.")
@@ -84,6 +86,8 @@ def error_in(status: int, body: Any, headers: Mapping[str, str]) -> CallError:
     error = (body.get("error") or body) if isinstance(body, dict) else body
     fields = error if isinstance(error, dict) else {"message": error}
     words = fields.get("message") or fields.get("detail") or error or ""
+    if isinstance(more := fields.get("metadata"), dict) and more.get("raw"):
+        words = f"{words}: {more['raw']}"  # OpenRouter has the provider's own words here.
     code = fields.get("code")
     # A gateway that has already sent its 200 gives the provider's status here.
     if status == 200 and isinstance(code, int) and 400 <= code < 600:
@@ -97,8 +101,18 @@ def error_in(status: int, body: Any, headers: Mapping[str, str]) -> CallError:
     )
 
 
-def error_of(raised: Exception) -> CallError | None:
-    """From the exceptions of requests, aiohttp, openai and litellm. None for any other."""
+@contextmanager
+def call_errors() -> Iterator[None]:
+    """Turns the exceptions of requests, aiohttp, openai and litellm into ours."""
+    try:
+        yield
+    except Exception as raised:
+        if not isinstance(raised, CallError) and (error := _error_of(raised)):
+            raise error from None
+        raise
+
+
+def _error_of(raised: Exception) -> CallError | None:
     response = getattr(raised, "response", None)
     found = (getattr(raised, "status", None), getattr(raised, "status_code", None))
     for status in (*found, getattr(response, "status_code", None)):
@@ -107,11 +121,11 @@ def error_of(raised: Exception) -> CallError | None:
             headers = headers or getattr(response, "headers", None) or {}
             said = getattr(raised, "body", None) or getattr(raised, "message", None)
             return error_in(status, said or getattr(response, "text", None), headers)
-    names = {kind.__name__ for kind in type(raised).__mro__}
-    of_network = {"ConnectionError", "TimeoutError", "RequestException", "ClientError"}
+    kinds = {
+        f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(raised).__mro__
+    }
     # Its text would quote the address, which may hold a key.
-    lost = names & {*of_network, "APIConnectionError"}
-    return CallError(None, type(raised).__name__) if lost else None
+    return CallError(None, type(raised).__name__) if kinds & _OF_THE_NETWORK else None
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:

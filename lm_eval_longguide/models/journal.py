@@ -13,9 +13,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from lm_eval_longguide.errors import StoreError
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Reply
+from lm_eval_longguide.core.errors import StoreError
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import Reply
 from lm_eval_longguide.models.thinking import read_reply
 from lm_eval_longguide.store.home import HOME, fresh_name
 

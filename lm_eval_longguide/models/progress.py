@@ -8,7 +8,7 @@ from typing import Self
 
 from tqdm import tqdm
 
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.log import log
 
 FIRST_LINE_AFTER, LINE_EVERY = 5, 30
 

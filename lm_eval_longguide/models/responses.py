@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from lm_eval_longguide.model import Flaw
+from lm_eval_longguide.core.model import Flaw
 from lm_eval_longguide.models.failures import CallError, error_in
 
 _ENDINGS: dict[str, Flaw] = {
@@ -14,6 +14,7 @@ _ENDINGS: dict[str, Flaw] = {
     "model_context_window_exceeded": "cut_off",
     "refusal": "refused",
 }
+_BROKEN_OFF = ("error", "abort", "aborted", "insufficient_system_resource")
 # Anthropic counts what it read from its cache, or wrote there, apart from the other tokens.
 _TOKENS_IN = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -36,8 +37,12 @@ def read_response(body: Any) -> Written:
         choice, ending = {"message": body}, body.get("stop_reason")
     else:
         raise CallError(200, "a response with no choices")
-    if choice.get("error") or ending == "error":
-        raise error_in(200, choice.get("error") or "the reply broke off with an error", {})
+    # litellm calls an ending that it does not know "stop".
+    native = choice.get("provider_specific_fields")
+    native = native.get("native_finish_reason") if isinstance(native, dict) else None
+    broken = next((own for own in (ending, native) if own in _BROKEN_OFF), None)
+    if choice.get("error") or broken:
+        raise error_in(200, choice.get("error") or f"the reply broke off ({broken})", {})
     message = choice["message"] if isinstance(choice.get("message"), dict) else {}
     usage, flaw = _usage(body.get("usage")), _ENDINGS.get(str(ending))
     content = message.get("content", choice.get("text"))

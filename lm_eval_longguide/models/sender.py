@@ -7,9 +7,9 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
-from lm_eval_longguide.errors import ModelError
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Model, Reply, Request
+from lm_eval_longguide.core.errors import ModelError
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import Model, Reply, Request
 from lm_eval_longguide.models.cost import Ledger
 from lm_eval_longguide.models.failures import CallError
 
@@ -89,13 +89,11 @@ class Sender:
         while True:
             self._sleep(self._paused_until - time.monotonic())
             try:
-                return line.model.send(requests)
+                replies = line.model.send(requests)
             except CallError as error:
-                if not error.mended and (error.filtered or error.may_be_of_prompt):
+                if error.filtered or error.may_be_of_prompt:
                     raise
                 line.ledger.failed(None)
-                if error.mended:
-                    continue
                 told = error.status == 429 and error.wait is not None
                 tries, limits = tries + (not told), limits + told
                 spent = tries >= line.model.capacity.tries or limits >= MOST_RATE_LIMITS
@@ -103,6 +101,10 @@ class Sender:
                 if not error.may_pass or spent or wait > LONGEST_WAIT:
                     raise stop_for(line, error, tries + limits) from None
                 self._wait(line, error, wait)
+            else:
+                for _ in range(replies[0].failed_tries):
+                    line.ledger.failed(None)
+                return replies
 
     def _wait(self, line: Line, error: CallError, seconds: float) -> None:
         now = time.monotonic()

@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 import requests
 from requests.adapters import HTTPAdapter
 
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Reply
-from lm_eval_longguide.models.failures import CallError, error_in, error_of, note_keys
+from lm_eval_longguide.core.errors import ModelError
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import Reply
+from lm_eval_longguide.models.failures import CallError, call_errors, error_in, note_keys
 from lm_eval_longguide.models.responses import Written, read_response
 from lm_eval_longguide.models.thinking import read_reply
 
@@ -38,45 +39,53 @@ class Server:
     ) -> None:
         self._post, self._read, self._end_of_thinking = post, read, end_of_thinking
         self._adapted: dict[str, str | None] = {}
+        self._accepted: set[str] = set()
+        """A parameter that has worked is not what is wrong with a later request."""
 
     def complete(self, payload: Payload, *, thinking: bool = False) -> Reply:
         adapted = {name: new for name, new in self._adapted.copy().items() if name in payload}
-        sent = {new: value for name, value in payload.items() if (new := adapted.get(name, name))}
-        try:
-            written = self._read(self._post(sent))
-        except Exception as raised:
-            error = raised if isinstance(raised, CallError) else error_of(raised)
-            if error is None:
-                raise
-            if refused := _refused_parameter(error, sent):
-                self._adapt(refused, adapted, error)
-            raise error from None
+        refusals: list[CallError] = []
+        while True:
+            names = {new: name for name in payload if (new := adapted.get(name, name))}
+            try:
+                written = self._try({new: payload[name] for new, name in names.items()})
+                break
+            except CallError as error:
+                refused = _refused_parameter(error, names.keys() - _REQUIRED - self._accepted)
+                if refused is None:
+                    raise
+                adapted[names[refused]] = (
+                    None if names[refused] in adapted else _OTHER_NAME.get(refused)
+                )
+                refusals.append(error)
+        # Only a change that led to a reply is kept. Another connection may have made it first.
+        if refusals and adapted.items() - self._adapted.items():
+            self._adapted |= adapted
+            changes = (
+                f"{k} is {f'sent as {new}' if new else 'left out'}" for k, new in adapted.items()
+            )
+            log.warning("The server %s From now on %s.", refusals[0], ", ".join(changes))
+        self._accepted.update(names)
         marks: dict[str, Any] = {"end_mark": self._end_of_thinking, "opened": thinking}
         reply = read_reply(written.text, written.flaw, **marks)
         for name in adapted.keys() & {"stop", "stop_sequences"}:
             reply = _stopped(reply, payload[name])
-        return replace(reply, usage=written.usage, adapted=adapted, reason=written.reason)
+        reply = replace(reply, usage=written.usage, reason=written.reason)
+        return replace(reply, adapted=adapted, failed_tries=len(refusals))
 
-    def _adapt(self, refused: str, tried: Mapping[str, str | None], error: CallError) -> None:
-        """Another connection may have got the same refusal first."""
-        asked_as = next((name for name, new in tried.items() if new == refused), refused)
-        new = _OTHER_NAME.get(refused) if asked_as == refused else None
-        if self._adapted.get(asked_as, refused) == refused:
-            self._adapted[asked_as] = new
-            change = f"sent as {new}" if new else "left out"
-            log.warning("The server %s From now on %s is %s.", error, refused, change)
-        error.mended = True
+    def _try(self, payload: Payload) -> Written:
+        with call_errors():
+            return self._read(self._post(payload))
 
 
-def _refused_parameter(error: CallError, sent: Payload) -> str | None:
+def _refused_parameter(error: CallError, optional: set[str]) -> str | None:
     if not error.may_be_of_prompt or error.filtered or error.too_long:
         return None
-    optional = sent.keys() - _REQUIRED
     if error.param in optional:
         return error.param
     named = (word for word in re.findall(r"\w+", error.words) if word in optional)
     # Where it does not say which parameter, reasoning models' usual one is worth a try.
-    guess = "temperature" if "temperature" in sent and "parameter" in error.words else None
+    guess = "temperature" if "temperature" in optional and "parameter" in error.words else None
     return next(named, guess) if _REFUSES.search(error.words) else None
 
 
@@ -97,6 +106,8 @@ def poster(
 ) -> Callable[[Payload], Any]:
     """Sends these headers and no others, whatever the environment holds for other clients."""
     note_keys(url, headers.values())
+    if not all(str(value).isascii() and str(value).isprintable() for value in headers.values()):
+        raise ModelError("The API key holds a line break, or another character that no key has.")
     session = requests.Session()
     session.mount(f"{urlsplit(url).scheme}://", HTTPAdapter(pool_maxsize=connections))
     if not urlsplit(url).username:

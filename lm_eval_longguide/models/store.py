@@ -1,16 +1,19 @@
 """Which stored replies a run may use: those of the model that is answering now, and no other's."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import batched
+from dataclasses import dataclass, field
+from itertools import batched, combinations
 from pathlib import Path
 from typing import Protocol, Self
 
-from lm_eval_longguide.errors import StoreError
-from lm_eval_longguide.log import log
-from lm_eval_longguide.model import Identity, Reply
+from lm_eval_longguide.core.errors import Setting, StoreError
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import Identity, Reply
 from lm_eval_longguide.models.journal import History, Journal, read_histories, replies_of
 
 CHECKS = 3
+NOT_WORTH_A_STOP = 10
+"""So few doubtful replies are simply asked for again."""
 Replies = Mapping[str, Reply]
 
 
@@ -22,15 +25,32 @@ class Ranks(Protocol):
     def from_all_ranks[Value](self, value: Value) -> list[Value]: ...
 
 
+@dataclass(eq=False)
+class _Earlier:
+    history: History
+    replies: Replies
+    confirmed: bool | None = None
+    """Whether the model repeats them. None until that is checked."""
+    wanted: set[str] = field(default_factory=set)
+
+    def is_at_odds_with(self, other: _Earlier) -> bool:
+        """One model may differ from itself now and then, and two differ more often than not."""
+        shared = self.replies.keys() & other.replies.keys()
+        return 2 * sum(self.differs(other, key) for key in shared) > len(shared)
+
+    def differs(self, other: _Earlier, key: str) -> bool:
+        return key in other.replies and other.replies[key].text != self.replies[key].text
+
+
 class Store:
     def __init__(self, known: Replies | None = None) -> None:
         """One that keeps nothing on disk."""
         self.known = dict(known or {})
         self._journal: Journal | None = None
         self._folder, self._vouched = Path(), False
-        self._undecided: list[tuple[History, Replies]] = []
+        self._earlier: list[_Earlier] = []
+        self._undecided: list[_Earlier] = []
         self._adopted: History = {}
-        self._confirmed: list[Replies] = []
 
     @classmethod
     def open(
@@ -47,19 +67,15 @@ class Store:
         histories = read_histories(folders) if first and reuse is not False else []
         # Every rank must skip the same calls, so all go by the first rank's store.
         histories = ranks.from_all_ranks(histories)[0] if ranks else histories
-        found = [(history, replies_of(history)) for history in histories]
-        sure = []
-        for history, replies in found:
-            if model.checked or (reuse and not any(_at_odds(replies, o) for _, o in found)):
-                sure.append(history)
-            else:
-                store._undecided.append((history, replies))
-        store._adopt(sure)
+        found = [_Earlier(history, replies_of(history)) for history in histories]
+        store._earlier, store._undecided = found, list(found)
+        undisputed = (own for own in found if reuse and not any(map(own.is_at_odds_with, found)))
+        store._adopt(found if model.checked else list(undisputed))
         return store
 
     def preview(self) -> Store:
         """What this store would hold if every check passed."""
-        hoped = {k: reply for _, own in reversed(self._undecided) for k, reply in own.items()}
+        hoped = {k: reply for own in reversed(self._undecided) for k, reply in own.replies.items()}
         return Store(hoped | self.known)
 
     def check_writable(self) -> None:
@@ -73,70 +89,77 @@ class Store:
 
     def settle(
         self,
+        who: str,
         keys: Sequence[str],
         is_sampled: Callable[[str], bool],
         ask_again: Callable[[Sequence[str]], Replies],
     ) -> None:
         """Decide on each earlier run that could answer some of these, by asking a few again."""
-        doubted: list[tuple[History, Replies]] = []
-        live: dict[str, Reply] = {}
-        for entry in list(self._undecided):
-            history, stored = entry
-            if not (hits := [key for key in keys if key in stored and key not in self.known]):
-                continue
-            self._undecided.remove(entry)
-            if any(_at_odds(stored, other) for other in self._confirmed):
-                doubted.append(entry)
-                continue
-            others = [own for _, own in (*self._undecided, *doubted)]
-            probes = _probes([k for k in hits if not is_sampled(k)] or hits, stored, others)
-            live |= ask_again([key for key in probes if key not in live])
-            if all(live[key].text == stored[key].text for key in probes):
-                self._confirmed.append(stored)
-                self._adopt([history])
-            else:
-                doubted.append(entry)
-        if doubted:
-            self._deal_with(doubted)
-
-    def _deal_with(self, doubted: Sequence[tuple[History, Replies]]) -> None:
-        count = len({key for _, stored in doubted for key in stored})
-        if self._confirmed:
+        for earlier in list(self._undecided):
+            hits = [key for key in keys if key in earlier.replies and key not in self.known]
+            earlier.wanted.update(hits)
+            if hits and earlier.confirmed is None:
+                rival = any(earlier.is_at_odds_with(own) for own in self._earlier if own.confirmed)
+                greedy = [key for key in hits if not is_sampled(key)]
+                earlier.confirmed = not rival and self._repeats(earlier, greedy or hits, ask_again)
+            if earlier.confirmed:
+                self._adopt([earlier])
+        doubted = [own for own in self._undecided if own.confirmed is False]
+        count = len({key for own in doubted for key in own.wanted})
+        if doubted and any(own.confirmed for own in self._earlier):
+            self._undecided = [own for own in self._undecided if own not in doubted]
             log.warning(
-                "%d stored replies in %s are not used: this model repeats those of another run, "
-                "and not these.",
-                *(count, self._folder),
+                "%s repeats the replies of one run in %s and not those of another, so %d of the "
+                "other's are not used.",
+                *(who, self._folder, count),
             )
-        elif self._vouched:
-            self._adopt([history for history, _ in doubted])
-        else:
+        elif doubted and self._vouched:
+            if disagreement := _disagreement(doubted):
+                log.warning("Reusing all of them, as asked. %s", disagreement)
+            self._adopt(doubted)
+        elif count > NOT_WORTH_A_STOP:
             raise StoreError(
-                f"{self._folder} holds {count} replies under this model's name, but it now answers "
-                "some of their prompts otherwise. It is another model, or one that does not repeat "
-                "itself. Go on from them with longguide_reuse=true if it is the same model, or "
-                "start again with longguide_reuse=false."
+                t"{who} now answers some prompts otherwise than in {self._folder}, which holds "
+                t"{count} or more of the replies to come. It is another model, or one that does "
+                t"not repeat itself. Go on from them with {Setting('reuse', True)} if it is the "
+                t"same, or start again with {Setting('reuse', False)}.{_disagreement(doubted)}"
             )
 
-    def _adopt(self, histories: Sequence[History]) -> None:
-        for history in histories:
-            self._adopted |= history
+    def _repeats(
+        self, earlier: _Earlier, keys: Sequence[str], ask_again: Callable[[Sequence[str]], Replies]
+    ) -> bool:
+        """Asks from all over the run: where runs differ, else the longest, which tell the most."""
+
+        def worth(key: str) -> tuple[bool, int]:
+            disputed = any(earlier.differs(other, key) for other in self._earlier)
+            return disputed, len(earlier.replies[key].text)
+
+        def differing(asked: Sequence[str]) -> list[str]:
+            return [
+                k for k, live in ask_again(asked).items() if live.text != earlier.replies[k].text
+            ]
+
+        keys = [key for key in keys if earlier.replies[key].text] or keys[:1]
+        parts = batched(keys, -(-len(keys) // CHECKS), strict=False)
+        probes = [max(part, key=worth) for part in parts]
+        missed = differing(probes)
+        # A server that batches requests can differ from itself, by what else is in the batch.
+        return len(missed) < len(probes) and not any(differing([key]) for key in missed)
+
+    def _adopt(self, runs: Sequence[_Earlier]) -> None:
+        for earlier in runs:
+            self._undecided.remove(earlier)
+            self._adopted |= earlier.history
             if self._journal:
-                self._journal.continues(history)
+                self._journal.continues(earlier.history)
         self.known = replies_of(self._adopted) | self.known
 
 
-def _at_odds(one: Replies, other: Replies) -> bool:
-    """One model may differ from itself now and then, and two differ more often than not."""
-    shared = one.keys() & other.keys()
-    return 2 * sum(one[key].text != other[key].text for key in shared) > len(shared)
-
-
-def _probes(keys: Sequence[str], stored: Replies, others: Sequence[Replies]) -> list[str]:
-    """From all over the run: those on which runs differ, else the longest, which tell the most."""
-
-    def worth(key: str) -> tuple[bool, int]:
-        text = stored[key].text
-        return any(key in other and other[key].text != text for other in others), len(text)
-
-    keys = [key for key in keys if stored[key].text] or keys[:1]
-    return [max(part, key=worth) for part in batched(keys, -(-len(keys) // CHECKS), strict=False)]
+def _disagreement(runs: Sequence[_Earlier]) -> str:
+    for later, earlier in combinations(runs, 2):
+        if later.is_at_odds_with(earlier):
+            return (
+                f" The runs {max(earlier.history)} and {max(later.history)} there disagree. If one "
+                "was another model's, first move its .jsonl file away."
+            )
+    return ""

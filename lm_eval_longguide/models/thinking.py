@@ -2,7 +2,7 @@
 
 import regex
 
-from lm_eval_longguide.model import Flaw, Reply
+from lm_eval_longguide.core.model import Flaw, Reply
 
 _NAME = r"(?:\w{1,20}:)?(?:think(?:ing)?(?:_\w{1,60})?|thoughts?|reasoning)"
 _OPENING = (
@@ -44,7 +44,9 @@ def read_reply(
     answer = _after_thinking(written.rpartition(end_mark)[2] if end_mark else written)
     never_ended = (opened or end_mark) and flaw == "cut_off" and answer == written
     text = _AROUND_ANSWER.sub("", answer).strip()
-    if never_ended or _STARTS.match(text):
+    # "[Reasoning] The court held" can open an answer.
+    is_heading = text.startswith("[") and not text.startswith("[THINK]") and flaw != "cut_off"
+    if never_ended or (_STARTS.match(text) and not is_heading):
         text, flaw = "", "cut_off"
     elif flaw is None and not text:
         flaw = "null" if raw is None else "empty"

@@ -4,6 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from lm_eval_longguide.core.record import NOT_A_MEAN
+from lm_eval_longguide.metrics import OVERLAP
+from lm_eval_longguide.metrics.floors import floor_scores
+from lm_eval_longguide.metrics.judge import Judge
 from lm_eval_longguide.report.boards import Board, make_boards
 from lm_eval_longguide.report.detail_tables import (
     gain_table,
@@ -15,13 +19,10 @@ from lm_eval_longguide.report.entries import Entry, make_entries
 from lm_eval_longguide.report.gains import Gain, find_gains
 from lm_eval_longguide.report.judged import Rated, rate_properties
 from lm_eval_longguide.report.names import grouped
-from lm_eval_longguide.report.properties import Lengths, measure_lengths
-from lm_eval_longguide.report.runs import Conditions, Run
+from lm_eval_longguide.report.properties import Measured, measure_lengths
+from lm_eval_longguide.report.runs import Conditions, Result
 from lm_eval_longguide.report.score_tables import Floors, ablation, leaderboard
 from lm_eval_longguide.report.table import Table
-from lm_eval_longguide.scoring.floors import floor_scores
-from lm_eval_longguide.scoring.judge import Judge
-from lm_eval_longguide.scoring.overlap import SCORERS, SIGNATURE
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class ModelPart:
     model: str
     entries: list[Entry]
     gains: dict[Entry, Gain]
-    lengths: dict[Entry, Lengths]
+    lengths: dict[Entry, Measured]
     tables: list[Table]
 
 
@@ -54,12 +55,14 @@ class Report:
 
 
 def build_report(
-    runs: Sequence[Run], *, judge: Judge | None = None, notes: Sequence[str] = ()
+    runs: Sequence[Result], *, judge: Judge | None = None, notes: Sequence[str] = ()
 ) -> Report:
     notes = list(notes)
     entries = make_entries(runs, notes)
     if unlogged := sum(
-        not (run.samples or run.record.wraps) for entry in entries for run in entry.runs
+        not (run.samples or run.record.wraps or NOT_A_MEAN in run.conditions.scorer)
+        for entry in entries
+        for run in entry.runs
     ):
         notes.append(
             f"{unlogged} of the tasks have no samples file beside their results file. Paired "
@@ -87,7 +90,7 @@ def _model_part(
     entries: list[Entry],
     floors: Floors,
     gains: dict[Entry, Gain],
-    lengths: dict[Entry, Lengths],
+    lengths: dict[Entry, Measured],
     rated: Mapping[Entry, Rated],
 ) -> ModelPart:
     tables = [ablation(board, entries, floors)]
@@ -107,14 +110,15 @@ def _of[Finding](
     return {entry: findings[entry] for entry in entries if entry in findings}
 
 
-def _floors(runs: Sequence[Run], notes: list[str]) -> Floors:
+def _floors(runs: Sequence[Result], notes: list[str]) -> Floors:
     rows = {run.conditions.rows: run.samples.rows for run in runs if run.samples}
-    scores = cache(lambda key, metric: floor_scores(rows[key], metric))
+    metrics = {metric.name: metric for metric in OVERLAP}
+    scores = cache(lambda key, name: floor_scores(rows[key], metrics[name]))
     floors: dict[Conditions, dict[str, float]] = {}
     for column in (run.conditions for run in runs):
-        if column.metric not in SCORERS:
-            notes.append(f"Floors are given for {', '.join(SCORERS)}, not for {column.metric}.")
-        elif column.scorer != SIGNATURE:
+        if column.metric not in metrics:
+            notes.append(f"Floors are given for {', '.join(metrics)}, not for {column.metric}.")
+        elif column.scorer != metrics[column.metric].signature:
             notes.append(f"{column.set} has no floors where its scorer was not this release's.")
         elif column.rows in rows:
             floors[column] = scores(column.rows, column.metric)

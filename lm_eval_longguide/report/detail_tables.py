@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from lm_eval_longguide.log import tally
-from lm_eval_longguide.record import UNANSWERED
+from lm_eval_longguide.core.log import tally
+from lm_eval_longguide.core.record import UNANSWERED
+from lm_eval_longguide.metrics.paired import Estimate
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.gains import Gain
 from lm_eval_longguide.report.judged import Rated
 from lm_eval_longguide.report.names import grouped
-from lm_eval_longguide.report.properties import LENGTH_TOLERANCE, Lengths
+from lm_eval_longguide.report.properties import LENGTH_TOLERANCE, Measured
 from lm_eval_longguide.report.table import Cell, Number, Table, number
-from lm_eval_longguide.scoring.paired import Estimate
 
 Rows = Sequence[tuple[Entry, Mapping[str, Cell]]]
 
@@ -36,7 +36,7 @@ def gain_table(board: str, gains: Mapping[Entry, Gain]) -> Table:
 
 
 def property_table(
-    board: str, lengths: Mapping[Entry, Lengths], rated: Mapping[Entry, Rated]
+    board: str, lengths: Mapping[Entry, Measured], rated: Mapping[Entry, Rated]
 ) -> Table:
     judged = any(entry in rated for entry in lengths)
     rows = []
@@ -132,7 +132,7 @@ def _table(
     )
 
 
-def _average_of_all(lengths: Lengths, rated: Rated) -> float | None:
+def _average_of_all(lengths: Measured, rated: Rated) -> float | None:
     """None if a metric is missing, as the average would then not compare with the other arms'."""
     read = [found.divergence for found in rated.values() if found]
     return fmean(lengths.divergences + read) if read and len(read) == len(rated) else None

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
 
-from lm_eval_longguide.guidelines import ARMS
+from lm_eval_longguide.methods import named
+from lm_eval_longguide.metrics.paired import Estimate, mean_interval
 from lm_eval_longguide.report.names import grouped, labelled, method_name, model_names, variants
-from lm_eval_longguide.report.runs import Conditions, Run, Samples
-from lm_eval_longguide.scoring.paired import Estimate, mean_interval
+from lm_eval_longguide.report.runs import Conditions, Result, Samples
 
-Variants = Mapping[Run, tuple[str, ...]]
+Variants = Mapping[Result, tuple[str, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Entry:
     conditions: Conditions
     method: str
     variant: tuple[str, ...]
-    runs: tuple[Run, ...]
+    runs: tuple[Result, ...]
 
     @property
     def name(self) -> str:
@@ -29,7 +29,7 @@ class Entry:
 
     @property
     def order(self) -> tuple[tuple[str, ...], int, str]:
-        arms: Sequence[str] = (*ARMS, "paper")
+        arms = named("arm", "choice")
         place = arms.index(self.method) if self.method in arms else len(arms)
         return self.variant, place, self.method
 
@@ -42,11 +42,11 @@ class Entry:
         return sum(run.unanswered for run in self.runs)
 
     @property
-    def logged(self) -> list[tuple[Run, Samples]]:
+    def logged(self) -> list[tuple[Result, Samples]]:
         return [(run, run.samples) for run in self.runs if run.samples]
 
 
-def make_entries(runs: Sequence[Run], notes: list[str]) -> list[Entry]:
+def make_entries(runs: Sequence[Result], notes: list[str]) -> list[Entry]:
     """Every run is in one entry, but for exact repeats. What had to be assumed goes to `notes`."""
     names, variant = model_names(runs, notes), variants(runs)
     entries = []
@@ -63,11 +63,11 @@ def make_entries(runs: Sequence[Run], notes: list[str]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.model, entry.conditions.set, entry.order))
 
 
-def _slot(run: Run, variant: Variants) -> Hashable:
+def _slot(run: Result, variant: Variants) -> Hashable:
     return run.conditions, run.record.method, variant[run], run.seeds
 
 
-def _clash(runs: Sequence[Run], variant: Variants) -> bool:
+def _clash(runs: Sequence[Result], variant: Variants) -> bool:
     """Whether the same thing was run twice with different outcomes."""
     slots = grouped(runs, lambda run: _slot(run, variant)).values()
     return any(
@@ -77,8 +77,8 @@ def _clash(runs: Sequence[Run], variant: Variants) -> bool:
 
 
 def _tell_apart(
-    name: str, runs: list[Run], variant: Variants, notes: list[str]
-) -> dict[str, list[Run]]:
+    name: str, runs: list[Result], variant: Variants, notes: list[str]
+) -> dict[str, list[Result]]:
     if not _clash(runs, variant):
         return {name: runs}
     folders = grouped(runs, lambda run: run.file.folder)
@@ -106,9 +106,9 @@ def _tell_apart(
     return takes
 
 
-def _takes(runs: Sequence[Run], variant: Variants) -> list[list[Run]]:
+def _takes(runs: Sequence[Result], variant: Variants) -> list[list[Result]]:
     """Each file joins the latest take if it can, since a model's runs tend to follow each other."""
-    takes: list[list[Run]] = [[]]
+    takes: list[list[Result]] = [[]]
     for together in grouped(runs, lambda run: run.file).values():
         # Two tasks of one file can clash too, where a user's YAML repeats a set and method.
         for part in [[run] for run in together] if _clash(together, variant) else [together]:
@@ -119,8 +119,8 @@ def _takes(runs: Sequence[Run], variant: Variants) -> list[list[Run]]:
 
 
 def _without_repeats(
-    model: str, runs: Sequence[Run], variant: Variants, notes: list[str]
-) -> list[Run]:
+    model: str, runs: Sequence[Result], variant: Variants, notes: list[str]
+) -> list[Result]:
     slots = grouped(runs, lambda run: _slot(run, variant)).values()
     if repeats := sum(len(same) > 1 for same in slots):
         notes.append(

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lm_eval_longguide.evidence import MOST_ONE_SIDED
+from lm_eval_longguide.core.evidence import MOST_ONE_SIDED
+from lm_eval_longguide.core.guideline import BASELINE
+from lm_eval_longguide.core.record import NOT_A_MEAN
+from lm_eval_longguide.metrics.paired import Estimate, mean_interval, paired_interval
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
-from lm_eval_longguide.report.runs import BASELINE, Run, Samples
-from lm_eval_longguide.scoring.paired import Estimate, mean_interval, paired_interval
+from lm_eval_longguide.report.runs import Result, Samples
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ def find_gains(entries: Sequence[Entry]) -> dict[Entry, Gain]:
     return gains
 
 
-def _candidates(entry: Entry, baselines: Sequence[Entry]) -> list[Run]:
+def _candidates(entry: Entry, baselines: Sequence[Entry]) -> list[Result]:
     own = [run for other in baselines if other.model == entry.model for run in other.runs]
     first = entry.runs[0]
     if own or not first.weights_known:
@@ -42,7 +44,7 @@ def _candidates(entry: Entry, baselines: Sequence[Entry]) -> list[Run]:
     ]
 
 
-def _baseline(run: Run, candidates: Sequence[Run]) -> Run | None:
+def _baseline(run: Result, candidates: Sequence[Result]) -> Result | None:
     alike = [base for base in candidates if base.record.inputs_sha256 == run.record.inputs_sha256]
     return max(
         alike,
@@ -51,7 +53,7 @@ def _baseline(run: Run, candidates: Sequence[Run]) -> Run | None:
     )
 
 
-def _gain(entry: Entry, candidates: Sequence[Run]) -> Gain:
+def _gain(entry: Entry, candidates: Sequence[Result]) -> Gain:
     if not candidates:
         return Gain(f"no gain to give: run {entry.conditions.set}_longguide_none too")
     pairs = [(run, base) for run in entry.runs if (base := _baseline(run, candidates))]
@@ -63,6 +65,7 @@ def _gain(entry: Entry, candidates: Sequence[Run]) -> Gain:
     logged = [(run.samples, base.samples) for run, base in pairs if run.samples and base.samples]
     if len(logged) < len(pairs):
         why = "for a wrapped task" if entry.runs[0].record.wraps else "without --log_samples"
+        why = "for a score that is no mean" if NOT_A_MEAN in entry.conditions.scorer else why
         if unanswered := sum(run.unanswered + base.unanswered for run, base in pairs):
             share += f" ({unanswered} rows unanswered, so the two means are of other rows)"
         return Gain(f"no interval {why}{share}", Estimate(of_means.mean), over_seeds)
@@ -81,7 +84,7 @@ def _gain(entry: Entry, candidates: Sequence[Run]) -> Gain:
     elif over_rows.margin is None:
         verdict = "too few independent rows to tell"
     elif clear:
-        verdict = "better" if over_rows.mean > 0 else "worse"
+        verdict = "better" if entry.conditions.sign * over_rows.mean > 0 else "worse"
     else:
         verdict = "cannot be told from noise"
     return Gain(verdict + share, over_rows, over_seeds, clear)

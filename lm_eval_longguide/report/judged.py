@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from lm_eval_longguide.evidence import Metric
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.evidence import Rating
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.metrics.divergence import jensen_shannon
+from lm_eval_longguide.metrics.judge import Judge, Judged
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
 from lm_eval_longguide.report.properties import Property
-from lm_eval_longguide.scoring.divergence import jensen_shannon
-from lm_eval_longguide.scoring.judge import Judge, Judged
 
-Metrics = tuple[Metric, ...]
+Metrics = tuple[Rating, ...]
 Rated = dict[str, Property | None]
 """By metric. None where no answer and its reference both got a rating that could be read."""
 
@@ -44,9 +44,16 @@ def _metrics_to_rate(entries: Sequence[Entry], notes: list[str]) -> dict[Entry, 
     logged = (entry for entry in entries if entry.logged)
     for (model, conditions), arms in grouped(logged, lambda e: (e.model, e.conditions)).items():
         learned = [run.record.learned for entry in arms for run in entry.runs]
-        found = next((g.evidence.metrics for g in learned if g.mg and g.evidence.metrics), ())
+        found = next(
+            (
+                g.evidence.metrics
+                for g in learned
+                if g.evidence.metrics and not g.evidence.why_no_mg
+            ),
+            (),
+        )
         if found:
-            asked = tuple(Metric(name=m.name, definition=m.definition) for m in found)
+            asked = tuple(Rating(name=m.name, definition=m.definition) for m in found)
             chosen |= dict.fromkeys(arms, asked)
         else:
             notes.append(f"{model} has no MG for {conditions.set}, so the judge rated nothing.")

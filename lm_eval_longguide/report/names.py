@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
-from lm_eval_longguide.evidence import DROPPED, OWN_POOL
-from lm_eval_longguide.report.runs import BASELINE, Run
-
-# The paper's method is the task without a suffix.
-_METHOD_NAMES = {"paper": "longguide"}
+from lm_eval_longguide.core.evidence import DROPPED, FROM_DEMONSTRATIONS, OWN_POOL
+from lm_eval_longguide.core.guideline import BASELINE, Rewritten
+from lm_eval_longguide.methods import listing
+from lm_eval_longguide.report.runs import Result
 
 
 def grouped[Item, Key: Hashable](
@@ -24,16 +23,17 @@ def labelled(name: str, labels: Sequence[str]) -> str:
 
 
 def method_name(method: str) -> str:
-    return _METHOD_NAMES.get(method, method)
+    """The choice among the arms is the task without a suffix."""
+    return "longguide" if listing(method).kind == "choice" else method
 
 
 def short_name(model: Mapping[str, str]) -> str:
     return model.get("pretrained") or model.get("model") or model.get("backend", "unnamed")
 
 
-def model_names(runs: Sequence[Run], notes: list[str]) -> dict[Run, str]:
+def model_names(runs: Sequence[Result], notes: list[str]) -> dict[Result, str]:
     """With the fields in which namesakes differ, and any setup that most runs do not have."""
-    labels: dict[Run, list[str]] = {run: [] for run in runs}
+    labels: dict[Result, list[str]] = {run: [] for run in runs}
     for namesakes in grouped(runs, lambda run: short_name(run.record.model)).values():
         models = [run.record.model for run in namesakes]
         keys = sorted({key for model in models for key in model})
@@ -51,36 +51,37 @@ def model_names(runs: Sequence[Run], notes: list[str]) -> dict[Run, str]:
     return {run: labelled(short_name(run.record.model), labels[run]) for run in runs}
 
 
-def variants(runs: Sequence[Run]) -> dict[Run, tuple[str, ...]]:
+def variants(runs: Sequence[Result]) -> dict[Result, tuple[str, ...]]:
     """How each run's guideline departs from one that its model learned in the usual way."""
-    found: dict[Run, tuple[str, ...]] = {}
+    found: dict[Result, tuple[str, ...]] = {}
     for peers in grouped(runs, lambda run: run.conditions).values():
         most_rows = max(run.record.learned.provenance.train_rows for run in peers)
         found |= {run: _variant(run, most_rows) for run in peers}
     return found
 
 
-def _variant(run: Run, most_rows: int) -> tuple[str, ...]:
+def _variant(run: Result, most_rows: int) -> tuple[str, ...]:
     record = run.record
     if record.method == BASELINE:
         return ()
     learned = record.learned
-    origin, labels = learned.provenance, list(learned.provenance.departures)
-    if record.selected != "none":
-        labels = [label for label in labels if label != DROPPED]
-    if record.method in ("plus", "general"):  # They use neither the MG nor the OCG.
-        labels = [label for label in labels if label != OWN_POOL]
-    elif without := learned.evidence.without:
-        labels.append(f"without {' and '.join(without)}")
+    origin, kind = learned.provenance, listing(record.method).kind
+    ablated = kind in ("arm", "choice")
+    without = f"without {' and '.join(learned.evidence.without)}"
+    bears = {DROPPED: record.selected == BASELINE, OWN_POOL: ablated}
+    labels = [label for label in origin.departures if bears.get(label, True)]
+    labels += [without] * bool(ablated and learned.evidence.without)
     if record.loaded and origin.model != record.model:
         labels.append(f"guideline of {short_name(origin.model)}" if origin.model else "loaded")
-    if record.method == "paper" and record.selected not in learned.evidence.training_scores:
-        refined = learned.refined if record.selected == "refined" else None
-        labels.append(f"{refined.optimizer} on {refined.arm}" if refined else record.selected)
+    if kind == "choice" and record.selected not in learned.evidence.training_scores:
+        own = learned.stored.get(record.selected)
+        labels.append(
+            f"{own.optimizer} on {own.arm}" if isinstance(own, Rewritten) else record.selected
+        )
     if record.loaded and origin.model and learned.edited:
         labels.append("edited")
     if (shots := len(learned.framing.demonstrations)) != record.shots.used and record.loaded:
         labels.append(f"learned {shots}-shot")
-    if 0 < origin.train_rows < most_rows and "from demonstrations" not in labels:
+    if 0 < origin.train_rows < most_rows and FROM_DEMONSTRATIONS not in labels:
         labels.append(f"{origin.train_rows} training rows")
     return tuple(dict.fromkeys(labels))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.evidence import Span
+from lm_eval_longguide.core.evidence import Span
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.text import Unit, length, sentences, unit_of
+from lm_eval_longguide.metrics.divergence import length_divergence
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
 from lm_eval_longguide.report.runs import Samples
-from lm_eval_longguide.scoring.divergence import length_divergence
-from lm_eval_longguide.text import Unit, length, sentences, unit_of
 
 LENGTH_TOLERANCE = 0.2
 """An answer keeps its reference's length within this share of it. Equal counts are mere luck."""
@@ -30,7 +30,7 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lengths:
+class Measured:
     """The answers of all of an entry's seeds, pooled."""
 
     unit: Unit
@@ -45,8 +45,8 @@ class Lengths:
         return [self.length.divergence, self.sentences.divergence]
 
 
-def measure_lengths(entries: Sequence[Entry]) -> dict[Entry, Lengths]:
-    measured: dict[Entry, Lengths] = {}
+def measure_lengths(entries: Sequence[Entry]) -> dict[Entry, Measured]:
+    measured: dict[Entry, Measured] = {}
     logged = (entry for entry in entries if entry.logged)
     for peers in grouped(logged, lambda entry: entry.conditions.rows).values():
         unit, references = _count_references(peers[0].logged[0][1].rows)
@@ -60,7 +60,7 @@ def _count_references(rows: Sequence[Example]) -> tuple[Unit, Counts]:
     return unit, Counts([length(text, unit) for text in texts], _sentences(texts))
 
 
-def _measure(entry: Entry, unit: Unit, references: Counts) -> Lengths:
+def _measure(entry: Entry, unit: Unit, references: Counts) -> Measured:
     sizes: list[int] = []
     counts: list[int] = []
     inside: list[bool] = []
@@ -76,7 +76,7 @@ def _measure(entry: Entry, unit: Unit, references: Counts) -> Lengths:
                 _within(size, ocg.length) and _within(count, ocg.sentences)
                 for size, count in zip(in_its_unit, own.sentences, strict=True)
             ]
-    return Lengths(
+    return Measured(
         unit=unit,
         answers=Counts(sizes, counts),
         references=references,

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from lm_eval_longguide.errors import first_problem
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.record import UNANSWERED, Record
-from lm_eval_longguide.report.errors import ReportError
-from lm_eval_longguide.report.runs import Conditions, ResultsFile, Run, Samples
+from lm_eval_longguide.core.errors import ReportError, first_problem
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.migrations import record_from_format_1
+from lm_eval_longguide.core.record import NOT_A_MEAN, UNANSWERED, Record
+from lm_eval_longguide.metrics.preference import WIN_RATE
+from lm_eval_longguide.report.runs import Conditions, Result, ResultsFile, Samples
 from lm_eval_longguide.report.samples import SampleReader
-from lm_eval_longguide.scoring.preference import WIN_RATE
 from lm_eval_longguide.store.reading import read_json
 
 # The harness ends the names of a run's results and samples files with the same time.
@@ -57,7 +57,7 @@ class ResultsReader:
         self._samples = SampleReader()
         self._other_metrics: set[str] = set()
 
-    def read(self, paths: Sequence[Path]) -> list[Run]:
+    def read(self, paths: Sequence[Path]) -> list[Result]:
         """Every LongGuide task that has a score, oldest first."""
         files = {file.resolve(): file for path in paths for file in _results_files(path)}
         runs = [run for file in files.values() for run in self._runs(file)]
@@ -73,7 +73,7 @@ class ResultsReader:
         reason = self.notes[0] if self.notes else "Name a results_*.json file, or its folder."
         raise ReportError(f"There are no LongGuide scores in {named}. {reason}")
 
-    def _runs(self, path: Path) -> list[Run]:
+    def _runs(self, path: Path) -> list[Result]:
         results = _read_results(path)
         self.files_read.append(path)
         place = path.resolve().parent
@@ -84,7 +84,7 @@ class ResultsReader:
         for task, config in results.configs.items():
             scores = _scores(results.results.get(task, {}))
             content = config.metadata.longguide if config.metadata else None
-            record = _read_record(content, path, task) if content else None
+            record = _read_record(results, path, task) if content else None
             metric = self._metric or (record.metric if record else "")
             if not (config.metadata and record):
                 reason = "not a LongGuide task"
@@ -92,7 +92,7 @@ class ResultsReader:
                 reason = "run with --predict_only, so not scored"
             elif metric not in scores:
                 reason = f"no {metric} score"
-                self._other_metrics |= {name for name in scores if not name.endswith("_stderr")}
+                self._other_metrics |= {name for name in scores if "_stderr" not in name}
             else:
                 conditions = _conditions(record, config.metadata.version, metric)
                 runs.append(self._run(file, results, task, record, conditions))
@@ -105,23 +105,32 @@ class ResultsReader:
 
     def _run(
         self, file: ResultsFile, results: _Results, task: str, record: Record, under: Conditions
-    ) -> Run:
+    ) -> Result:
         scores, metric, samples = _scores(results.results[task]), under.metric, None
         # A wrapped task logs rows of its own kind.
-        if not record.wraps and (logged := _samples_file(file.path, task)):
+        if (
+            not record.wraps
+            and NOT_A_MEAN not in under.scorer
+            and (logged := _samples_file(file.path, task))
+        ):
             samples = self._samples.read(logged, metric, record.rows_sha256, scores[metric])
             self.files_read.append(logged)
-        family = metric if metric == WIN_RATE else metric.partition("_")[0]
-        return Run(
+        name, comma, filter_name = metric.partition(",")
+        family = name if name == WIN_RATE else name.partition("_")[0]
+        # Each set has a token cap of its own, so only one that the user gave tells runs apart.
+        decoding = {
+            k: str(v) for k, v in record.decoding.items() if k not in ("greedy", "max_tokens")
+        }
+        return Result(
             file=file,
             task=task,
             record=record,
             conditions=under,
-            setup=_setup(record, results),
+            setup=decoding | record.setup,
             seeds=(record.seed, results.config.fewshot_seed),
             score=scores[metric],
-            stderr=scores.get(f"{metric}_stderr"),
-            unscored=int(scores.get(f"{family}_unscored", 0)),
+            stderr=scores.get(f"{name}_stderr{comma}{filter_name}"),
+            unscored=int(scores.get(f"{family}_unscored{comma}{filter_name}", 0)),
             samples=samples,
         )
 
@@ -129,10 +138,11 @@ class ResultsReader:
 def logged_answers(paths: Sequence[Path], task: str | None) -> tuple[str, Record, Samples]:
     """Of the one task that is meant, whether it was scored or not."""
     found = [
-        (file, name, _read_record(config.metadata.longguide, file, name))
+        (file, name, _read_record(results, file, name))
         for path in paths
         for file in _results_files(path)
-        for name, config in _read_results(file).configs.items()
+        for results in [_read_results(file)]
+        for name, config in results.configs.items()
         if config.metadata and config.metadata.longguide
     ]
     meant = [one for one in found if task in (None, one[1])]
@@ -171,10 +181,13 @@ def _read_results(path: Path) -> _Results:
         raise ReportError(f"{path} is not a results file of lm_eval.") from None
 
 
-def _read_record(content: dict[str, Any], path: Path, task: str) -> Record:
+def _read_record(results: _Results, path: Path, task: str) -> Record:
+    content = (results.configs[task].metadata or _Metadata()).longguide or {}
     version = content.get("format_version")
     if isinstance(version, int) and version > _RECORD_VERSION:
         raise ReportError(f"{path} was written by a newer release. Upgrade lm_eval_longguide.")
+    if version == 1:
+        content = record_from_format_1(content, _setup_of_format_1(results))
     try:
         return Record.model_validate(content)
     except ValidationError as error:
@@ -183,13 +196,15 @@ def _read_record(content: dict[str, Any], path: Path, task: str) -> Record:
 
 def _scores(result: dict[str, Any]) -> dict[str, float]:
     """Without `words`, which is no score: neither more nor fewer is better."""
-    # The keys are "metric,filter". A wrapped task may have several filters, and its first counts.
-    return {
-        key.partition(",")[0]: value
-        for key, value in reversed(result.items())
+    scores = {
+        key: value
+        for key, value in result.items()
         if "," in key and key.partition(",")[0] not in ("words", UNANSWERED)
         if isinstance(value, int | float) and math.isfinite(value)
     }
+    # The keys are "metric,filter". A metric's name alone means its first filter: for ours, none.
+    first = {key.partition(",")[0]: value for key, value in reversed(scores.items())}
+    return first | {key: value for key, value in scores.items() if not key.endswith(",none")}
 
 
 def _conditions(record: Record, task_version: object, metric: str) -> Conditions:
@@ -201,17 +216,15 @@ def _conditions(record: Record, task_version: object, metric: str) -> Conditions
         shots=record.shots.used,
         rows=f"{record.answers.get('total', '?')} rows, hash {record.rows_sha256[:12]}",
         data=f"hash {fingerprint(record.data_sha256)[:12]}",
-        scorer=record.extra_scorers.get(metric.partition("_")[0], record.scorer),
+        scorer=record.signature(metric),
         task_version=str(task_version),
         instruction=f'"{" ".join(fixed)}"',
     )
 
 
-def _setup(record: Record, results: _Results) -> dict[str, str]:
-    # Each set has a token cap of its own, so only one that the user gave tells runs apart.
+def _setup_of_format_1(results: _Results) -> dict[str, str]:
     cap = re.search(r"max_\w*tok\w*\W+(\d+)", str(results.config.gen_kwargs))
     return {
-        **{k: str(v) for k, v in record.decoding.items() if k not in ("greedy", "max_tokens")},
         "max_tokens": cap[1] if cap else "default",
         "chat template": "off" if results.chat_template is None else "on",
         "system instruction": (results.system_instruction_sha or "none")[:8],

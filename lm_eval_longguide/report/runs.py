@@ -3,10 +3,8 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.record import UNANSWERED, Record
-
-BASELINE = "none"
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.record import LOWER_IS_BETTER, UNANSWERED, Record
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,10 @@ class Conditions:
     scorer: str
     task_version: str
     instruction: str
+
+    @property
+    def sign(self) -> int:
+        return -1 if LOWER_IS_BETTER in self.scorer else 1
 
     def differences(self, other: Conditions) -> list[str]:
         pairs = {
@@ -54,7 +56,7 @@ class ResultsFile:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Result:
     file: ResultsFile
     task: str
     record: Record

@@ -8,9 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from lm_eval_longguide.data.examples import Example, hash_examples
-from lm_eval_longguide.errors import first_problem
-from lm_eval_longguide.report.errors import ReportError
+from lm_eval_longguide.core.errors import ReportError, first_problem
+from lm_eval_longguide.core.examples import Example, hash_examples
 from lm_eval_longguide.report.runs import Samples
 
 
@@ -31,6 +30,7 @@ class _Line(BaseModel):
     filtered_resps: tuple[str]
     words: int
     unanswered: bool = False
+    filter: str = "none"
     score: FiniteFloat | None
 
 
@@ -49,7 +49,11 @@ class SampleReader:
 
     def unscored(self, path: Path, rows_sha256: str, metric: str = "") -> Samples:
         """Checks the rows alone."""
-        lines = sorted(self._lines(path, metric), key=lambda line: line.doc.row)
+        name, _, filter_name = metric.partition(",")
+        logged = (
+            line for line in self._lines(path, name) if line.filter == (filter_name or "none")
+        )
+        lines = sorted(logged, key=lambda line: line.doc.row)
         rows = tuple(line.doc.example() for line in lines)
         if rows != self._rows.get(rows_sha256) and hash_examples(rows) != rows_sha256:
             raise _mismatch(path, f"its {len(rows)} rows are not the ones that were answered")

@@ -4,20 +4,21 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
 
-from lm_eval_longguide.guidelines import ARMS
+from lm_eval_longguide.core.guideline import BASELINE
+from lm_eval_longguide.methods import listing, named
+from lm_eval_longguide.metrics.paired import Estimate, mean_interval
 from lm_eval_longguide.report.boards import Board
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.names import grouped
-from lm_eval_longguide.report.runs import BASELINE, Conditions, Run
+from lm_eval_longguide.report.runs import Conditions, Result
 from lm_eval_longguide.report.table import SELECTED, Cell, Number, Table, number
-from lm_eval_longguide.scoring.paired import Estimate, mean_interval
 
 Floors = Mapping[Conditions, Mapping[str, float]]
 Line = dict[Conditions, Entry]
 
 NO_MODEL = "(no model)"
 _SEEDS = "± is a 95% t interval over seeds."
-_CAVEATS: dict[str, Callable[[Run], int]] = {
+_CAVEATS: dict[str, Callable[[Result], int]] = {
     "demonstrations were dropped to fit the window": lambda run: (
         run.record.window.demonstrations_dropped
     ),
@@ -34,12 +35,15 @@ def leaderboard(board: Board, floors: Floors) -> Table:
     ]
     shared = _sets_to_average(lines)
     means = [_mean(line, shared) for line in lines]
-    ranked = [mean.mean for mean in means if mean]
+    sign = board.columns[0].sign
+    ranked = [sign * mean.mean for mean in means if mean]
     rows: list[list[Cell]] = []
-    for line, mean in sorted(zip(lines, means, strict=True), key=lambda pair: _best_first(pair[1])):
+    for line, mean in sorted(
+        zip(lines, means, strict=True), key=lambda pair: _best_first(pair[1], sign)
+    ):
         entry = next(iter(line.values()))
         scores = [_score(line[c]) if c in line else None for c in board.columns]
-        rank = number(1 + sum(other > mean.mean for other in ranked), 0) if mean else None
+        rank = number(1 + sum(other > sign * mean.mean for other in ranked), 0) if mean else None
         rows.append([entry.model, entry.name, *scores, Number(mean) if mean else None, rank])
     rows += [[NO_MODEL, *row, None] for row in _floor_rows(floors, board.columns, shared)]
     return Table(
@@ -90,11 +94,12 @@ def _score(entry: Entry, *, selected: bool = False) -> Number:
 
 def _contenders(entries: Sequence[Entry]) -> list[Entry]:
     """Single arms belong to the ablation, unless a model has nothing else for their set."""
-    whole = {entry.conditions for entry in entries if entry.method not in ARMS}
+    arms = named("arm")
+    whole = {entry.conditions for entry in entries if entry.method not in arms}
     return [
         entry
         for entry in entries
-        if entry.method == BASELINE or entry.method not in ARMS or entry.conditions not in whole
+        if entry.method == BASELINE or entry.method not in arms or entry.conditions not in whole
     ]
 
 
@@ -117,8 +122,8 @@ def _mean(line: Line, sets: Collection[Conditions]) -> Estimate | None:
     return mean_interval([fmean(scores[seeds] for scores in by_seed) for seeds in by_seed[0]])
 
 
-def _best_first(mean: Estimate | None) -> tuple[bool, float]:
-    return mean is None, -mean.mean if mean else 0
+def _best_first(mean: Estimate | None, sign: int) -> tuple[bool, float]:
+    return mean is None, -sign * mean.mean if mean else 0
 
 
 def _is_selected(arm: Entry, entries: Sequence[Entry]) -> bool:
@@ -126,7 +131,7 @@ def _is_selected(arm: Entry, entries: Sequence[Entry]) -> bool:
     choosers = [
         entry
         for entry in entries
-        if entry.method == "paper"
+        if listing(entry.method).kind == "choice"
         and entry.conditions == arm.conditions
         and entry.variant == arm.variant
     ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lm_eval_longguide.scoring.paired import Estimate
+from lm_eval_longguide.metrics.paired import Estimate
 
 SELECTED = "*"
 MISSING = "-"

@@ -2,23 +2,27 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from lm_eval_longguide.errors import GuidelineError, first_problem
-from lm_eval_longguide.guidelines import FORMAT_VERSION, Guideline, Method
-from lm_eval_longguide.log import log
+from lm_eval_longguide.core.errors import GuidelineError, first_problem
+from lm_eval_longguide.core.guideline import FORMAT_VERSION, Guideline
+from lm_eval_longguide.core.log import log
 from lm_eval_longguide.store.home import fresh_name, store_home
 from lm_eval_longguide.store.output import prepare, unwritable, write_whole
 from lm_eval_longguide.store.reading import read_json
 
 
 def save_guideline(guideline: Guideline, path: Path) -> None:
-    write_whole(path, guideline.model_dump_json(indent=2) + "\n")
+    content = guideline.model_dump(mode="json")
+    # What people read and edit comes first.
+    order = ["format_version", "set", "selected", *(guideline.model_extra or ()), *content]
+    ordered = {key: content[key] for key in order}
+    write_whole(path, json.dumps(ordered, indent=2, ensure_ascii=False) + "\n")
 
 
 def prepare_guideline(out: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
@@ -44,20 +48,25 @@ def replace_guideline(guideline: Guideline, out: Path) -> None:
 
 
 def load_guideline(
-    path: Path, set_name: str | None = None, method: Method | None = None
+    path: Path, set_name: str | None = None, usable: Callable[[Guideline], object] | None = None
 ) -> Guideline:
-    """The one guideline that `path` holds, for this set and method where they are given."""
-    files = [path]
-    if path.is_dir():
-        named = path / f"{set_name}.json"
+    """The one guideline that `path` holds: for this set, and `usable` by a task, where given."""
+    if not path.is_dir():
+        found = _guidelines_in(read_json(path, GuidelineError), path)
+    elif (named := path / f"{set_name}.json").is_file():
+        found = _guidelines_in(read_json(named, GuidelineError), named)
+    else:
+        found = []
         # The harness puts its results one folder down.
-        nested = [*path.glob("*.json"), *path.glob("*/results*.json")]
-        files = [named] if named.is_file() else sorted(filter(_may_hold_guidelines, nested))
-    found = [guideline for file in files for guideline in _guidelines_in(file)]
+        for file in sorted([*path.glob("*.json"), *path.glob("*/results*.json")]):
+            content = read_json(file, GuidelineError)
+            # Other JSON files, such as reports and data, may lie in the same folder.
+            if isinstance(content, dict) and content.keys() & {"set", "configs"}:
+                found += _guidelines_in(content, file)
     of_set = [guideline for guideline in found if set_name in (None, guideline.set)]
-    usable = [g for g in of_set if method is None or g.arm_for(method)] or of_set[:1]
+    fitting = list(filter(usable, of_set)) or of_set[:1]
     # A task takes its framing from its own command line.
-    matching = {g.sha256 if method else (g.seal, g.arm_in_use()): g for g in usable}
+    matching = {g.sha256 if usable else (g.seal, g.arm_in_use()): g for g in fitting}
     if len(matching) == 1:
         return next(iter(matching.values()))
     others = ", ".join(sorted({guideline.set for guideline in found}))
@@ -73,14 +82,7 @@ def load_guideline(
     )
 
 
-def _may_hold_guidelines(path: Path) -> bool:
-    """Other JSON files, such as reports and data, may lie in the same folder."""
-    content = read_json(path, GuidelineError)
-    return isinstance(content, dict) and not content.keys().isdisjoint({"set", "configs"})
-
-
-def _guidelines_in(path: Path) -> list[Guideline]:
-    content = read_json(path, GuidelineError)
+def _guidelines_in(content: Any, path: Path) -> list[Guideline]:
     if isinstance(content, dict) and "format_version" in content:
         return [_parse(content, path)]
     try:

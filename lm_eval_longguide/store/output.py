@@ -6,18 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lm_eval_longguide.errors import StoreError
+from lm_eval_longguide.core.errors import Setting, StoreError
 
 
 def prepare(out: Path, inputs: Iterable[Path] = (), *, overwrite: bool) -> None:
     """Fails now, before any call is paid for, if the file could not or should not be written."""
     try:
         if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-            raise StoreError(f"--out {out} is one of the input files. Name another.")
+            raise StoreError(t"{Setting('out')} {out} is one of the input files. Name another.")
         if out.is_dir():
             raise StoreError(f"Cannot write {out}: it is a folder.")
         if out.exists() and not overwrite:
-            raise StoreError(f"{out} exists. Name another --out, or add --overwrite.")
+            raise StoreError(
+                t"{out} exists. Name another {Setting('out')}, or add {Setting('overwrite', True)}."
+            )
         check_folder(out.parent)
     except OSError as error:
         raise unwritable(out, error) from None

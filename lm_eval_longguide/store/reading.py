@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from lm_eval_longguide.errors import LongGuideError
+from lm_eval_longguide.core.errors import LongGuideError
 
 MOST_BYTES = 256 * 2**20
 

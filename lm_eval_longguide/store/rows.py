@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from lm_eval_longguide.data.columns import cell_text
+from lm_eval_longguide.core.columns import cell_text
+from lm_eval_longguide.core.errors import StoreError
 from lm_eval_longguide.data.tables import Row
-from lm_eval_longguide.errors import StoreError
 
 Writer = Callable[[Sequence[str], Sequence[Row]], str]
 

@@ -13,7 +13,7 @@ from lm_eval.models.openai_completions import LocalChatCompletion
 from running import ScriptedLM, evaluate, record
 from scripted import DEMO_CALLS, TEST, Http, Script, anthropic_message, openai_choice, step_of
 
-from lm_eval_longguide.errors import BudgetError, ModelError, SettingsError, StoreError
+from lm_eval_longguide.core.errors import BudgetError, ModelError, SettingsError, StoreError
 
 SECRET = "sk-do-not-leak"
 CHAT_APIS = ["local-chat-completions", "openai-chat-completions", "anthropic-chat", "litellm"]

@@ -6,8 +6,8 @@ import pytest
 from running import ScriptedLM, evaluate, own_set, record
 from scripted import TEST, Http, Script, openai_choice
 
-from lm_eval_longguide.errors import ModelError
-from lm_eval_longguide.scoring.judge import CRITERIA
+from lm_eval_longguide.core.errors import ModelError
+from lm_eval_longguide.metrics.judge import CRITERIA
 
 NONE = "demo_longguide_none"
 SECRET = "sk-do-not-leak"
@@ -37,7 +37,7 @@ def test_five_criteria_and_their_mean_with_unread_verdicts_left_out(server):
     assert scores["judge_unscored,none"] == 1
     assert results["samples"][NONE][0]["judge"] is None
     assert results["n-samples"][NONE]["effective"] == 12
-    assert record(results, NONE)["extra_scorers"] == {"judge": "judge:j,v1"}
+    assert record(results, NONE)["extra_scorers"]["judge"] == "judge:j,v1"
     assert len(server.prompts("judge")) == 13
 
 

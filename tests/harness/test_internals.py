@@ -11,7 +11,7 @@ from lm_eval.tasks import TaskManager
 from running import ScriptedLM, evaluate
 from scripted import Script
 
-from lm_eval_longguide.errors import ModelError
+from lm_eval_longguide.core.errors import ModelError
 from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.discovery import TASK_FOLDER
 

@@ -4,7 +4,7 @@ import pytest
 from running import ScriptedLM, evaluate, own_set, record
 from scripted import DEMO_CALLS, METRICS, TEST, TRAIN, Http, Script, openai_choice, step_of
 
-from lm_eval_longguide.errors import GuidelineError, ModelError
+from lm_eval_longguide.core.errors import GuidelineError, ModelError
 
 NONE = "demo_longguide_none"
 

@@ -9,7 +9,7 @@ from lm_eval.tasks import TaskManager
 from running import ScriptedLM, evaluate, on_test_rows, own_set, record
 from scripted import DEMO_CALLS, MG_MARK, OCG_MARK, TEST, TRAIN, Script, arm_of, step_of
 
-from lm_eval_longguide.errors import GuidelineError, SettingsError
+from lm_eval_longguide.core.errors import GuidelineError, SettingsError
 
 SEVEN = ["samsum", "cnn", "xlsum", "swipe", "iwslt17_en_ja", "personachat", "commongen"]
 ARMS = ["none", "mg", "ocg", "mg_ocg"]
@@ -267,7 +267,7 @@ def test_a_model_that_copies_its_input_scores_what_the_authors_scorer_gives(
     paper_data, name, floor
 ):
     task = f"{name}_longguide_none"
-    label = TaskManager(include_defaults=False).load(task)["tasks"][task].course.layout.input_label
+    label = TaskManager(include_defaults=False).load(task)["tasks"][task].task.layout.input_label
 
     def copy(prompt, _):
         return prompt.partition(f"\n\n{label}\n")[2].rpartition("\n\n")[0]

@@ -4,7 +4,7 @@ import pytest
 from running import ScriptedLM, evaluate, on_test_rows, record
 from scripted import TRAIN, Script, arm_of, step_of
 
-from lm_eval_longguide.errors import GuidelineError, SettingsError
+from lm_eval_longguide.core.errors import GuidelineError, SettingsError
 
 
 @pytest.fixture

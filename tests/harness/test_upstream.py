@@ -13,7 +13,7 @@ from running import ScriptedLM, evaluate, record
 from scripted import MG_MARK, Script
 
 from lm_eval_longguide.cli.main import main
-from lm_eval_longguide.data.examples import unseen
+from lm_eval_longguide.core.examples import unseen
 
 
 @pytest.fixture
@@ -40,9 +40,9 @@ def samples(shared_data, monkeypatch):
     monkeypatch.setenv("LONGGUIDE_UPSTREAM_DIR", str(shared_data / "upstream"))
 
 
-def course(name, data="full"):
+def task_of(name, data="full"):
     manager = TaskManager(include_defaults=False, metadata={"longguide_data": data})
-    return manager.load(f"{name}_longguide")["tasks"][f"{name}_longguide"].course
+    return manager.load(f"{name}_longguide")["tasks"][f"{name}_longguide"].task
 
 
 @pytest.mark.parametrize(
@@ -59,21 +59,21 @@ def course(name, data="full"):
     ],
 )
 def test_the_full_split_holds_no_training_row(paper_data, upstream, name, file, row):
-    seen = course(name, "paper").train[0].input
+    seen = task_of(name, "paper").train[0].input
     upstream(file, [row("New.", "One."), row(f" {seen}\n", "Two."), row("", "Three.")])
-    assert [(row.input, row.references) for row in course(name).test] == [("New.", ("One.",))]
+    assert [(row.input, row.references) for row in task_of(name).test] == [("New.", ("One.",))]
 
 
 def test_commongen_gathers_the_references_of_a_concept_set(paper_data, upstream):
     rows = [{"concept_set_idx": 0, "concepts": ["cat", "sit"], "target": t} for t in ("A.", "B.")]
     upstream("common_gen/validation.parquet", rows)
-    assert [(r.input, r.references) for r in course("commongen").test] == [
+    assert [(r.input, r.references) for r in task_of("commongen").test] == [
         ("cat, sit", ("A.", "B."))
     ]
 
 
 def test_upstreams_conversations_are_cut_into_the_papers_kind_of_rows(paper_data, upstream):
-    papers = course("personachat", "paper")
+    papers = task_of("personachat", "paper")
     talks = {row.group: row for row in [*papers.train, *papers.test]}.values()
     upstream(
         "synthetic_persona_chat/Synthetic-Persona-Chat_test.csv",
@@ -87,17 +87,17 @@ def test_upstreams_conversations_are_cut_into_the_papers_kind_of_rows(paper_data
             for last in talks
         ],
     )
-    assert course("personachat").test == papers.test
+    assert task_of("personachat").test == papers.test
 
 
 @pytest.mark.parametrize(("name", "least"), [("swipe", 115), ("personachat", 3000)])
 def test_real_samples_load(paper_data, samples, name, least):
-    assert len(course(name).test) >= least
+    assert len(task_of(name).test) >= least
 
 
 @pytest.mark.parametrize("name", ["gsm8k", "svamp"])
 def test_arithmetic_is_selected_by_accuracy_and_no_arm_limits_the_steps(samples, name, logged):
-    rows = course(name, "paper")
+    rows = task_of(name, "paper")
     assert (len(rows.train), len(unseen(rows.test, rows.train))) == (50, 200)
     assert all(re.fullmatch(r"(?s)[^<]+\n#### -?[\d,]+", row.references[0]) for row in rows.train)
     results = {row.input: row.references[0].rpartition(" ")[2] for row in [*rows.train, *rows.test]}

@@ -4,8 +4,8 @@ import pytest
 from running import ScriptedLM, evaluate, own_set, record
 from scripted import METRICS, MG_MARK, OCG_MARK, Script, step_of
 
-from lm_eval_longguide.errors import WindowError
-from lm_eval_longguide.text import estimate_tokens
+from lm_eval_longguide.core.errors import WindowError
+from lm_eval_longguide.core.text import estimate_tokens
 
 METHODS = ["none", "mg", "ocg", "mg_ocg", "paper"]
 

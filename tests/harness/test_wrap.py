@@ -10,7 +10,7 @@ from lm_eval.tasks import TaskManager
 from running import ScriptedLM, record
 from scripted import MG_MARK, Http, Script
 
-from lm_eval_longguide.errors import SettingsError
+from lm_eval_longguide.core.errors import SettingsError
 
 BUILT_IN = Path(lm_eval.__file__).parent / "tasks" / "gsm8k"
 
@@ -119,4 +119,5 @@ def test_a_refused_row_is_left_out_and_repeats_are_each_asked_once(server, tmp_p
         )
         scores = results["results"][task]
         assert (scores["exact_match,strict-match"], scores["unanswered,strict-match"]) == (1, 1)
-    assert len(server.requests) == 4 * 3 + 3
+    answered = [text for text in server.prompts("answer") if "What is 100" not in text]
+    assert len(answered) == 3 * 3 + 3

@@ -10,13 +10,13 @@ from running import ScriptedLM, evaluate, record
 from scripted import TEST
 
 from lm_eval_longguide import build_messages, build_prompt, learn
-from lm_eval_longguide.attributes import missed_attributes
 from lm_eval_longguide.cli.summary import guideline_lines
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.guidelines import Guideline
-from lm_eval_longguide.learning.plus.length import fit_length
-from lm_eval_longguide.learning.race import DROP_AT, standings
-from lm_eval_longguide.orders import LengthRule, Plus
+from lm_eval_longguide.core.arm import Arm, Length, Order
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.guideline import Guideline
+from lm_eval_longguide.methods.plus.length import fit_length
+from lm_eval_longguide.methods.plus.method import missed_rules
+from lm_eval_longguide.methods.race import DROP_AT, standings
 
 
 def text(count):
@@ -65,7 +65,7 @@ def test_it_asks_for_what_makes_this_model_write_the_references_length(habit, as
     ],
 )
 def test_the_commands_say_which_length_is_asked_for(exponent, line):
-    learned = Plus(length=LengthRule(scale=4, exponent=exponent, most=500, ask=0.5))
+    learned = Arm(length=Length(scale=4, exponent=exponent, most=500, ask=0.5))
     guideline = Guideline(set="s", prompt={"instruction": "Do it."}, plus=learned)
     assert guideline_lines(guideline, "plus")[-1] == line
 
@@ -100,7 +100,7 @@ def test_an_attribute_is_ordered_only_where_the_model_lacks_it(needs_telling):
         return "They like it" if needs_telling and "first person" not in prompt else "I like it"
 
     guideline = plus(reply, [(f"Thing {n}?", "I like it") for n in range(30)])
-    assert guideline.plus.orders == ("Speak in the first person.",) * needs_telling
+    assert tuple(map(str, guideline.plus.orders)) == ("Speak in the first person.",) * needs_telling
 
 
 @pytest.mark.parametrize(
@@ -126,8 +126,9 @@ def test_each_demonstration_states_its_own_length():
 
 
 def test_a_demonstration_gets_only_the_orders_that_it_follows():
-    rule = LengthRule(order="Answer in one sentence of at most {length}.", scale=5)
-    guide = Plus(orders=("Speak in the first person.", "Be kind."), length=rule).guide
+    length = Length(order="One sentence of {length}, please.", rule="one_sentence", scale=5)
+    orders = (Order(rule="first_person", text="Say I."), "Be kind.")
+    guide = Arm(orders=orders, length=length, in_demonstrations=True)
     assert guide.for_demo(Example("x", ("I like it.",))) == guide.pattern.format(length="3 words")
     other = guide.for_demo(Example("x", ("It is good. Buy it.",)))
     assert other == "Be kind.\nAnswer in at most 5 words."
@@ -136,13 +137,13 @@ def test_a_demonstration_gets_only_the_orders_that_it_follows():
 @pytest.mark.parametrize(
     ("reference", "answer", "orders"),
     [
-        ("Rząd i parlament przyjęły ustawę.", "Ustawa została przyjęta.", ()),
-        ("猫" * 18 + "。", "猫" * 60 + "。", ("Use short, plain words.",)),
+        ("Rząd i parlament przyjęły ustawę.", "Ustawa została przyjęta.", []),
+        ("猫" * 18 + "。", "猫" * 60 + "。", ["plain_words"]),
     ],
 )
 def test_attributes_in_other_languages(reference, answer, orders):
     rows = [Example(str(n), (reference,)) for n in range(3)]
-    assert missed_attributes(rows, [(row, answer) for row in rows]) == orders
+    assert missed_rules(rows, [(row, answer) for row in rows]) == orders
 
 
 @pytest.mark.parametrize("silence", ["", "..."])

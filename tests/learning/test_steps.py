@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from running import evaluate, record
 from scripted import METRICS, TRAIN
 
-from lm_eval_longguide.data.examples import Example
-from lm_eval_longguide.learning.mg import self_consistent
-from lm_eval_longguide.learning.ocg import measure, write_output_constraints
-from lm_eval_longguide.learning.prompts import METRIC_POOL
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.methods.paper.mg import self_consistent
+from lm_eval_longguide.methods.paper.ocg import measure, write_output_constraints
+from lm_eval_longguide.methods.prompts import METRIC_POOL
 
 
 def test_step_1_shows_five_batches_of_five_and_keeps_the_sorted_union(server):

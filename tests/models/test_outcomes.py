@@ -12,7 +12,7 @@ from running import ScriptedLM, evaluate, own_set, record
 from scripted import DEMO_CALLS, OCG_MARK, TEST, Http, openai_choice
 
 from lm_eval_longguide.cli.main import main
-from lm_eval_longguide.errors import ModelError, WindowError
+from lm_eval_longguide.core.errors import ModelError, WindowError
 from lm_eval_longguide.models import progress
 
 NONE, OCG = "demo_longguide_none", "demo_longguide_ocg"

@@ -13,7 +13,7 @@ from running import ScriptedLM, record, run
 from scripted import OCG_MARK, Http, openai_choice
 
 from lm_eval_longguide import load
-from lm_eval_longguide.errors import DataError
+from lm_eval_longguide.core.errors import DataError
 
 
 def numbers(prompts):

@@ -86,7 +86,7 @@ def test_gepa_without_its_package_says_what_to_do(
     longguide, guide, examples, model, server, monkeypatch
 ):
     monkeypatch.setitem(sys.modules, "gepa", None)
-    monkeypatch.delitem(sys.modules, "lm_eval_longguide.learning.refine.by_gepa", raising=False)
+    monkeypatch.delitem(sys.modules, "lm_eval_longguide.methods.optimizers.by_gepa", raising=False)
     said = longguide("refine", guide, examples, *model, "--method", "gepa", fails=True)
     assert ("on Python 3.14" if sys.version_info >= (3, 15) else "pip install") in said
     assert not server.requests

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from lm_eval_longguide.core.columns import Columns
+from lm_eval_longguide.core.errors import DataError
+from lm_eval_longguide.core.examples import Example
 from lm_eval_longguide.data import tables
-from lm_eval_longguide.data.columns import Columns
-from lm_eval_longguide.data.examples import Example
 from lm_eval_longguide.data.own import OwnFile, split
-from lm_eval_longguide.errors import DataError
 
 HEADER = ["facts", "text"]
 ROWS = [

@@ -12,7 +12,7 @@ from reporting import Reported, render
 from written_runs import HIGH, LOW, ROWS, SECRET, Task, write_run
 
 from lm_eval_longguide.cli.main import main
-from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.core.examples import Example
 from lm_eval_longguide.report.formats import FORMATS, page
 
 MARKUP = r'=1+1 <img src=x> <script>a()</script> a|b *c* _d_ [e](f) `g` \input{h} $&%#^~ [red]"'

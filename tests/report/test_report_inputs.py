@@ -42,7 +42,7 @@ def edit(path, change):
         (lambda text: b"\x89PNG\xff\xfe\xfa", "not Unicode"),
         (lambda text: b"[1, 2]", "not a results file"),
         (lambda text: b'{"results": 3}', "not a results file"),
-        (lambda text: text.replace(b'"format_version": 1', b'"format_version": 9'), "newer"),
+        (lambda text: text.replace(b'"format_version": 2', b'"format_version": 9'), "newer"),
         (lambda text: text.replace(b'"rows_sha256"', b'"rows"'), "rows_sha256"),
     ],
 )

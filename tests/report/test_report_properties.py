@@ -8,7 +8,7 @@ import pytest
 from reporting import Reported
 from written_runs import HIGH, ROWS, Task, write_run
 
-from lm_eval_longguide.data.examples import Example
+from lm_eval_longguide.core.examples import Example
 
 REFERENCES = [row.references[0] for row in ROWS]
 RAMBLING = "Well. Let me tell you all about this pump."
@@ -107,7 +107,9 @@ def test_an_unread_rating_never_becomes_a_number(arms, server):
 
 
 def test_without_an_mg_the_judge_is_not_called(tmp_path, server):
-    write_run(tmp_path, Task("ocg", record={"learned.mg": []}))
+    write_run(
+        tmp_path, Task("ocg", record={"learned.mg": [], "learned.evidence.why_no_mg": "of x"})
+    )
     assert "no MG for pumps" in Reported(tmp_path, *server.options).notes
     assert not server.prompts
 

@@ -4,7 +4,8 @@ import pytest
 from reporting import Reported, render
 from written_runs import HIGH, LOW, ROWS, Task, write_run
 
-from lm_eval_longguide.scoring.floors import floor_scores
+from lm_eval_longguide.metrics import METRICS
+from lm_eval_longguide.metrics.floors import floor_scores
 
 REFINED = {"arm": "ocg", "part": "guideline", "text": "Less.", "optimizer": "apo"}
 
@@ -21,7 +22,7 @@ def test_the_leaderboard_ranks_models_beside_the_floors(tmp_path):
     ranks = [(row["Model"], row["Rank"]["value"]) for row in board["rows"][:3]]
     assert ranks == [("b", 1), ("c", 1), ("a", 3)]
     floors = {row["Method"]: row["pumps"]["value"] for row in board["rows"][3:]}
-    assert floors == floor_scores(ROWS, "rougeL")
+    assert floors == floor_scores(ROWS, METRICS["rougeL"])
 
 
 def test_a_model_that_skips_the_hard_set_has_no_mean(tmp_path):

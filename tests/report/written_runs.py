@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from lm_eval_longguide.data.examples import Example, hash_examples
-from lm_eval_longguide.hashing import fingerprint
-from lm_eval_longguide.record import Record
-from lm_eval_longguide.scoring.overlap import SIGNATURE
+from lm_eval_longguide.core.examples import Example, hash_examples
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.record import Record
+from lm_eval_longguide.metrics import METRICS
 
 SECRET = "sk-must-not-be-shown"
 ROWS = tuple(
@@ -60,7 +60,9 @@ def write_run(
             for task in tasks
         },
         "configs": {
-            task.name: {"metadata": {"version": task.version, "longguide": _record(task, model)}}
+            task.name: {
+                "metadata": {"version": task.version, "longguide": _record(task, model, gen_kwargs)}
+            }
             for task in tasks
         },
         "config": {
@@ -101,7 +103,7 @@ def _samples(task: Task) -> list[dict[str, Any]]:
     ]
 
 
-def _record(task: Task, model: str) -> dict[str, Any]:
+def _record(task: Task, model: str, gen_kwargs: Mapping[str, Any] | None) -> dict[str, Any]:
     identity = {"backend": "local-chat-completions", "model": model}
     rows_sha256 = hash_examples(task.rows)
     record: dict[str, Any] = {
@@ -120,7 +122,8 @@ def _record(task: Task, model: str) -> dict[str, Any]:
         "data_sha256": {"train": "train", "test": "test"},
         "rows_sha256": rows_sha256,
         "inputs_sha256": fingerprint(rows_sha256),
-        "scorer": SIGNATURE,
+        "scorer": METRICS["rougeL"].signature,
+        "setup": {"max_tokens": str((gen_kwargs or {}).get("max_gen_toks", "default"))},
         "model": identity,
         "seed": 0,
         "decoding": {"greedy": True, "temperature": 0.0, "max_tokens": 128},
@@ -137,6 +140,7 @@ def _record(task: Task, model: str) -> dict[str, Any]:
             "selected": "ocg",
             "mg": ["- Clarity: Be clear.", "- Brevity: Be short."],
             "ocg": "Be brief.",
+            "mg_ocg": {"joins": ["mg", "ocg"]},
             "prompt": {"instruction": "Write the logbook entry."},
             "evidence": {
                 "training_scores": {"none": 10, "ocg": 20},

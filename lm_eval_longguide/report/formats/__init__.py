@@ -6,12 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from lm_eval_longguide.core.errors import ReportError
 from lm_eval_longguide.report.build import Report
-from lm_eval_longguide.report.errors import ReportError
-from lm_eval_longguide.report.formats.data import as_csv, as_json
-from lm_eval_longguide.report.formats.latex import as_latex
-from lm_eval_longguide.report.formats.page import as_html
-from lm_eval_longguide.report.formats.plain import as_markdown, as_text
+from lm_eval_longguide.report.formats import data, latex, page, plain
 
 
 class Format(NamedTuple):
@@ -26,12 +23,12 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    ".html": Format(as_html, rb"<!DOCTYPE html>.*<title>LongGuide report</title>"),
-    ".md": Format(as_markdown, rb"# LongGuide report\s+## Leaderboard"),
-    ".csv": Format(as_csv, b"table,board,metric,model,set,method,"),
-    ".tex": Format(as_latex, rb"% Needs .*\\caption\{Leaderboard"),
-    ".json": Format(as_json, rb'\{\s*"format_version".*"kind": "leaderboard"'),
-    ".txt": Format(as_text, rb"Leaderboard \("),
+    ".html": Format(page.as_html, page.OPENING),
+    ".md": Format(plain.as_markdown, plain.MARKDOWN_OPENING),
+    ".csv": Format(data.as_csv, data.CSV_OPENING),
+    ".tex": Format(latex.as_latex, latex.OPENING),
+    ".json": Format(data.as_json, data.JSON_OPENING),
+    ".txt": Format(plain.as_text, plain.TEXT_OPENING),
 }
 _ALIASES = {".htm": ".html", ".markdown": ".md", ".latex": ".tex"}
 

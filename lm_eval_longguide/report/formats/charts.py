@@ -8,7 +8,7 @@ import numpy as np
 
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.gains import Gain
-from lm_eval_longguide.report.properties import Lengths
+from lm_eval_longguide.report.properties import Measured
 
 _BOX_PERCENTILES = (5, 25, 50, 75, 95)
 
@@ -43,7 +43,7 @@ def gain_axis(gains: Mapping[Entry, Gain]) -> Axis:
     return Axis.covering([0, *(end for e in estimates for end in e.bounds or (e.mean,))])
 
 
-def length_chart(lengths: Mapping[Entry, Lengths]) -> LengthChart:
+def length_chart(lengths: Mapping[Entry, Measured]) -> LengthChart:
     """Of one model's methods on one set."""
     first = next(iter(lengths.values()))
     references = _box(first.references.length)

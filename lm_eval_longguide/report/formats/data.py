@@ -5,12 +5,14 @@ import io
 import json
 from typing import Any
 
-from lm_eval_longguide.printable import one_line
+from lm_eval_longguide.core.printable import one_line
 from lm_eval_longguide.report.build import Report
 from lm_eval_longguide.report.table import Cell, Number, Table
 from lm_eval_longguide.store.rows import inert
 
 FORMAT_VERSION = 1
+JSON_OPENING = rb'\{\s*"format_version".*"kind": "leaderboard"'
+CSV_OPENING = b"table,board,metric,model,set,method,"
 _CSV_FIELDS = (
     *("table", "board", "metric", "model", "set", "method", "property"),
     *("column", "value", "low", "high", "selected", "text", "unanswered"),

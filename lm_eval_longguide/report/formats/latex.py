@@ -1,9 +1,10 @@
 """Tables to paste into a paper, or to `\\input`."""
 
-from lm_eval_longguide.printable import one_line
+from lm_eval_longguide.core.printable import one_line
 from lm_eval_longguide.report.build import Report
 from lm_eval_longguide.report.table import Cell, Table, shown
 
+OPENING = rb"% Needs .*\\caption\{Leaderboard"
 _ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},

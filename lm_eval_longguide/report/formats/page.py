@@ -6,15 +6,17 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from lm_eval_longguide.guidelines import ARMS, Guideline
-from lm_eval_longguide.printable import printable
+from lm_eval_longguide.core.guideline import BASELINE, Guideline, Joined
+from lm_eval_longguide.core.printable import printable
+from lm_eval_longguide.methods import listing
 from lm_eval_longguide.report.build import ModelPart, Report
 from lm_eval_longguide.report.entries import Entry
 from lm_eval_longguide.report.formats.charts import LengthChart, gain_axis, length_chart
 from lm_eval_longguide.report.names import grouped, labelled
-from lm_eval_longguide.report.runs import BASELINE, Run, Samples
+from lm_eval_longguide.report.runs import Result, Samples
 from lm_eval_longguide.report.table import Number, shown
 
+OPENING = rb"<!DOCTYPE html>.*<title>LongGuide report</title>"
 # These keep the page to a few megabytes.
 MOST_ANSWERS = 2000
 MOST_CHARACTERS = 1200
@@ -22,8 +24,8 @@ MOST_CHARACTERS = 1200
 
 class Used(NamedTuple):
     learned: Guideline
-    other_texts: dict[str, str]
-    """By method, where its guideline is not made of the MG and the OCG."""
+    texts: dict[str, str]
+    """By the name of an arm, or of a method that used it."""
 
 
 class SetPart(NamedTuple):
@@ -71,7 +73,7 @@ def _sets(part: ModelPart) -> list[SetPart]:
 
 def _guidelines(entries: Sequence[Entry]) -> dict[str, Used]:
     """Each different guideline, by the methods that used it."""
-    uses: list[tuple[Entry, Run]] = [
+    uses: list[tuple[Entry, Result]] = [
         (entry, run) for entry in entries if entry.method != BASELINE for run in entry.runs
     ]
     guidelines = {}
@@ -80,10 +82,14 @@ def _guidelines(entries: Sequence[Entry]) -> dict[str, Used]:
         entry, run = same[0]
         seeds = [f"seeds {run.seeds[0]} and {run.seeds[1]}"] if len(entry.runs) > 1 else []
         learned = run.record.learned
-        texts = {user.name: own.record.guideline for user, own in same}
-        shown_anyway = [text for arm, text in learned.texts.items() if arm in ARMS]
-        others = {name: text for name, text in texts.items() if text not in shown_anyway}
-        guidelines[labelled(names, seeds)] = Used(learned, others)
+        arms = {name: own for name, own in learned.arms.items() if listing(name).kind == "arm"}
+        texts = {name: arm.pattern for name, arm in arms.items()}
+        for user, own in same:
+            if own.record.guideline not in texts.values():
+                texts[user.name] = own.record.guideline
+        joined = [name for name, own in learned.stored.items() if isinstance(own, Joined)]
+        parts = {name: text for name, text in texts.items() if text and name not in joined}
+        guidelines[labelled(names, seeds)] = Used(learned, parts)
     return guidelines
 
 

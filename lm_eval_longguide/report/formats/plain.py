@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 from tabulate import tabulate
 
-from lm_eval_longguide.printable import one_line
+from lm_eval_longguide.core.printable import one_line
 from lm_eval_longguide.report.build import Report
 from lm_eval_longguide.report.table import Number, Table, shown
 
+TEXT_OPENING = rb"Leaderboard \("
+MARKDOWN_OPENING = rb"# LongGuide report\s+## Leaderboard"
 _NOTE_WIDTH = 100
 # An underscore inside a word is no markup. The rest would start a list or a bare link.
 _MARKUP = re.compile(

@@ -1,0 +1,126 @@
+"""A task's rows, and the seeded draws from them."""
+
+import hashlib
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from itertools import islice
+from statistics import median
+from typing import NamedTuple
+
+from lm_eval_longguide.core.hashing import fingerprint
+from lm_eval_longguide.core.text import words
+
+
+@dataclass(frozen=True)
+class Example:
+    input: str
+    references: tuple[str, ...]
+    context: str = ""
+    """Shown before the input, and never shortened in an answer's prompt."""
+    cue: str = ""
+    """Replaces the task's answer cue for this row."""
+    group: str = ""
+    """Rows that give each other away, such as the turns of one dialogue, share a group."""
+
+    @property
+    def family(self) -> str:
+        return self.group or self.input
+
+
+class Splits(NamedTuple):
+    train: list[Example]
+    test: list[Example]
+
+
+def input_mark(row: Example) -> str:
+    """Tells whether two rows ask the same, whatever their letter case and spacing."""
+    text = " ".join(f"{row.context} {row.input}".casefold().split())
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def merged(examples: Sequence[Example]) -> list[Example]:
+    """One example for each input, with all its references."""
+    same: dict[str, list[Example]] = {}
+    for row in examples:
+        same.setdefault(input_mark(row), []).append(row)
+    return [
+        replace(rows[0], references=tuple(dict.fromkeys(r for row in rows for r in row.references)))
+        if len(rows) > 1
+        else rows[0]
+        for rows in same.values()
+    ]
+
+
+def shuffled(examples: Sequence[Example]) -> list[Example]:
+    """In an order that depends on the inputs alone, so that sorting a file changes nothing."""
+    return sorted(examples, key=input_mark)
+
+
+def unseen(examples: Sequence[Example], seen: Sequence[Example]) -> list[Example]:
+    """The rows that share neither an input nor a group with a seen one."""
+    marks, groups = set(map(input_mark, seen)), {row.group for row in seen if row.group}
+    return [row for row in examples if row.group not in groups and input_mark(row) not in marks]
+
+
+def hash_examples(examples: Sequence[Example]) -> str:
+    return fingerprint([astuple(example) for example in examples])
+
+
+def draw(examples: Sequence[Example], count: int, seed: int) -> list[Example]:
+    """Up to `count` rows, in their own order."""
+    chosen = random.Random(seed).sample(range(len(examples)), min(count, len(examples)))
+    return [examples[index] for index in sorted(chosen)]
+
+
+def folds(examples: Sequence[Example], count: int, seed: int) -> list[list[Example]]:
+    """Parts of about one size, with each family in one of them. Some may be empty."""
+    families: dict[str, list[Example]] = {}
+    for row in random.Random(seed).sample(list(examples), len(examples)):
+        families.setdefault(row.family, []).append(row)
+    parts: list[list[Example]] = [[] for _ in range(count)]
+    for family in sorted(families.values(), key=len, reverse=True):
+        min(parts, key=len).extend(family)
+    return parts
+
+
+def without_outliers(examples: Sequence[Example]) -> list[Example]:
+    """Leave out rows whose reference is absurdly long, as after vandalism or a pasting slip.
+
+    One such row would set the OCG's maximum and mean. It must be far out on both counts: over 20
+    times the median, and over six median deviations on a log scale, which spares tasks whose
+    lengths really vary.
+    """
+    logs = [math.log1p(max(len(words(text)) for text in row.references)) for row in examples]
+    middle = median(logs)
+    limit = middle + max(math.log(20), 6 * median(abs(value - middle) for value in logs))
+    return [row for row, value in zip(examples, logs, strict=True) if value <= limit]
+
+
+class Demonstrations:
+    """One seeded set of demonstrations for every row, with stand-ins where a row is among them."""
+
+    def __init__(self, pool: Sequence[Example], shots: int, seed: str) -> None:
+        self._order = random.Random(seed).sample(list(pool), len(pool))
+        largest_family = max(Counter(row.family for row in pool).values(), default=0)
+        # Training and test rows get equally many, so one family must always be to spare.
+        self.shots = min(shots, len(pool) - largest_family)
+
+    @classmethod
+    def fixed(cls, usual: Sequence[Example], stand_ins: Sequence[Example] = ()) -> Demonstrations:
+        """Those that a guideline file holds."""
+        demos = cls((), 0, "")
+        demos._order, demos.shots = list(dict.fromkeys([*usual, *stand_ins])), len(usual)
+        return demos
+
+    @property
+    def usual(self) -> list[Example]:
+        return self._order[: self.shots]
+
+    def for_row(self, row: Example) -> list[Example]:
+        if not self.shots or not row.references:  # No answer to give away.
+            return self.usual
+        others = (other for other in self._order if other.family != row.family)
+        return list(islice(others, self.shots))

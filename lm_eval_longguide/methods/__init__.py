@@ -1,0 +1,45 @@
+"""The registry of methods. A line here gives a method its tasks, its options and its rows.
+
+The harness reads this for every run, and `--help` too, so it imports no method.
+"""
+
+from typing import Literal, NamedTuple
+
+Kind = Literal["method", "arm", "choice", "optimizer"]
+"""An arm is one of those that a choice selects among. An optimizer rewrites a saved guideline."""
+
+
+class Listing(NamedTuple):
+    place: str = ""
+    """The method's class, as `module:Class` in this folder."""
+    kind: Kind = "method"
+    settings: tuple[str, ...] = ()
+    """Of those that only some methods heed."""
+
+
+REGISTRY = {
+    "none": Listing("paper.algorithm:NoGuideline", "arm"),
+    "mg": Listing("paper.algorithm:MetricGuideline", "arm", ("pool",)),
+    "ocg": Listing("paper.algorithm:OutputConstraints", "arm"),
+    "mg_ocg": Listing("paper.algorithm:Both", "arm", ("pool",)),
+    "paper": Listing("paper.algorithm:LongGuide", "choice", ("pool", "reselect")),
+    "general": Listing("general:General"),
+    "plus": Listing("plus.method:Plus", settings=("reselect",)),
+    "apo": Listing("optimizers.apo:Apo", "optimizer"),
+    "gepa": Listing("optimizers.by_gepa:Gepa", "optimizer"),
+}
+DEFAULT = "plus"
+
+
+def listing(name: str) -> Listing:
+    """A user's method has the plain one."""
+    return REGISTRY.get(name, Listing())
+
+
+def named(*kinds: Kind) -> list[str]:
+    return [name for name, own in REGISTRY.items() if own.kind in kinds]
+
+
+def task_name(base: str, method: str) -> str:
+    """The choice among the arms is the task without a suffix."""
+    return base if listing(method).kind == "choice" else f"{base}_{method}"

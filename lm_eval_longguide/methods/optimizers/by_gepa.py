@@ -1,0 +1,111 @@
+"""GEPA (Agrawal et al., 2025), from the `gepa` package, with our prompts, scores and store."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lm_eval_longguide.core.errors import SettingsError, WindowError
+from lm_eval_longguide.core.examples import Example
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.text import shorten
+from lm_eval_longguide.methods.optimizers.base import (
+    EXCERPT_PIECES,
+    STEP,
+    TEMPERATURE,
+    TEXT_TOKENS,
+    Optimizer,
+    Problem,
+)
+
+try:
+    import gepa
+except ModuleNotFoundError:
+    raise SettingsError(
+        "GEPA needs the gepa package, which has no release for Python 3.15: use --method apo, or "
+        "install lm_eval_longguide with its refine extra on Python 3.14."
+        if sys.version_info >= (3, 15)
+        else "GEPA needs its package: pip install 'gepa>=0.1.4,<0.2'."
+    ) from None
+
+MINIBATCH = 3
+
+
+class Gepa(Optimizer):
+    name = "gepa"
+
+    def optimize(self, problem: Problem) -> str:
+        half = len(problem.rows) // 2
+        adapter = _Adapter(problem, validation_rows=half)
+        result = gepa.optimize(
+            seed_candidate={"text": problem.text},
+            trainset=problem.rows[half:],
+            valset=problem.rows[:half],
+            adapter=adapter,
+            reflection_lm=adapter.reflect,
+            reflection_minibatch_size=MINIBATCH,
+            skip_perfect_score=False,  # A user's own score has no known best.
+            stop_callbacks=adapter.must_stop,
+            logger=adapter,
+            seed=problem.training.settings.seed,
+        )
+        if adapter.failure:
+            raise adapter.failure
+        return str(result.best_candidate["text"]) or problem.text
+
+
+class _Adapter:
+    propose_new_texts = None
+
+    def __init__(self, problem: Problem, validation_rows: int) -> None:
+        self._problem, self._reflections, self._rounds = problem, 0, 0
+        self._dearest_round = 2 * MINIBATCH + 1 + validation_rows
+        self.failure: Exception | None = None
+
+    def evaluate(
+        self, batch: Sequence[Example], candidate: Mapping[str, str], capture_traces: bool = False
+    ) -> Any:
+        answers = self._problem.answers(candidate["text"], batch)
+        traces = list(answers.items()) if capture_traces else None
+        # GEPA needs a score for each row. A refused one steers its search only, and no verdict.
+        texts, scores = zip(*(answers.get(row, ("", 0.0)) for row in batch), strict=True)
+        return gepa.EvaluationBatch(list(texts), list(scores), traces)
+
+    def make_reflective_dataset(
+        self, candidate: object, eval_batch: Any, components_to_update: object
+    ) -> dict[str, list[dict[str, str]]]:
+        layout, name = self._problem.training.layout, self._problem.training.task.metric.name
+        records = [
+            {
+                "Inputs": shorten(row.input, EXCERPT_PIECES, layout.keep),
+                "Generated Outputs": shorten(answer, EXCERPT_PIECES),
+                "Feedback": f"{name} is {score:.1f}. The expected output: "
+                + shorten(row.references[0], EXCERPT_PIECES),
+            }
+            for row, (answer, score) in eval_batch.trajectories
+        ]
+        return {"text": records}
+
+    def reflect(self, prompt: str) -> str:
+        """GEPA swallows what this raises, so the error is kept until it has stopped."""
+        training = self._problem.training
+        self._reflections += 1
+        request = training.request(
+            lambda _: prompt, TEXT_TOKENS, temperature=TEMPERATURE, draw=self._reflections
+        )
+        try:
+            if self.failure is None and request is None:
+                raise WindowError("GEPA's prompt does not fit the context window. Use APO.")
+            if self.failure is None and request:
+                return training.caller.generate(STEP, [request])[0].usable
+        except Exception as error:
+            self.failure = error
+        raise RuntimeError("No reflection")
+
+    def must_stop(self, _state: object) -> bool:
+        # A round whose requests were all made before costs nothing, so rounds are bounded too.
+        self._rounds += 1
+        spent = self._problem.calls_left < self._dearest_round
+        return self.failure is not None or spent or self._rounds > self._problem.calls
+
+    def log(self, message: str) -> None:
+        log.debug("gepa: %s", message)

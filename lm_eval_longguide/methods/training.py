@@ -1,0 +1,178 @@
+"""What a method is, and what it works with."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Protocol
+
+from lm_eval_longguide.core.arm import Arm
+from lm_eval_longguide.core.errors import DataError, Setting, SettingsError, WindowError
+from lm_eval_longguide.core.examples import Demonstrations, Example, draw, unseen, without_outliers
+from lm_eval_longguide.core.guideline import BASELINE, Guideline, Stored, as_arm
+from lm_eval_longguide.core.log import log
+from lm_eval_longguide.core.model import Model, Reply, Request, Turn
+from lm_eval_longguide.core.task import Task
+from lm_eval_longguide.core.window import FEWEST_INPUT_PIECES, Fitter, largest
+from lm_eval_longguide.models.caller import Caller
+from lm_eval_longguide.models.store import Store
+
+# Some servers cut silently at 4,096 tokens, reply included, and do not tell their window.
+MOST_PROMPT_TOKENS = 3000
+Scores = list[float | None]
+"""By row. None where the model gave no answer."""
+
+
+class Method(Protocol):
+    name: str
+
+    def cost(self, training: Training) -> Mapping[str, int] | int | None:
+        """The most calls that `learn` makes, in all or by step. None where that is not known."""
+        return None
+
+    def learn(self, training: Training) -> Stored:
+        """A text or an `Arm`. Given the same replies, it must make the same calls."""
+
+    def sizes(self, training: Training) -> Mapping[str, float]:
+        """For an estimate: the characters of a call, in each step that does not answer rows."""
+        return {}
+
+
+class Training:
+    """One model's learning on one task. All its calls keep to the budget, and are stored."""
+
+    def __init__(self, task: Task, model: Model, shots: int = 0, demo_seed: object = None) -> None:
+        if shots < 0:
+            raise SettingsError(t"{Setting('shots')} cannot be {shots}.")
+        if not (apart := unseen(task.train, task.test)):
+            raise DataError(f"Every training row of {task.name} is also a test row.")
+        self.task, self.model, self.shots_asked = task, model, shots
+        self.layout, self.settings = task.layout, task.settings
+        self.pool = without_outliers(apart)
+        self.demos = Demonstrations(self.pool, shots, f"{self.settings.seed}:{demo_seed}")
+        """Of the test rows."""
+        self.examples: Sequence[Example] = draw(
+            self.pool, self.settings.train_size, self.settings.seed
+        )
+        self.own_demos = self.demos
+        if self.settings.source == "demos":
+            # No other row may reach learning then, so the demonstrations serve each other.
+            self.examples = self.demos.usual
+            self.own_demos = Demonstrations(self.examples, shots, "")
+        self.methods: list[Method] = []
+        """Those that the user asked for."""
+        self.start(Caller(model, Store()))
+
+    def start(self, caller: Caller, logger: logging.Logger = log) -> None:
+        self.caller, self.log = caller, logger
+        self.guideline = self.task.loaded or Guideline(set=self.task.name, prompt=self.layout)
+        self._learned: list[str] = []
+        self._step = ""
+
+    def learn(self, method: Method) -> Arm | None:
+        """Each method learns once, so one may build on another at no further cost."""
+        if method.name not in self._learned:
+            self._learned.append(method.name)
+            outer, self._step = self._step, method.name
+            if (learned := method.learn(self)) is not None and method.name != BASELINE:
+                self.guideline = self.guideline.changed(**{method.name: learned})
+            self._step = outer
+        return self.guideline.arms.get(method.name)
+
+    def note(self, **evidence: object) -> None:
+        self.guideline = self.guideline.with_evidence(**evidence)
+
+    def ask(
+        self, prompts: Iterable[str], *, max_tokens: int = 512, temperature: float = 0.0
+    ) -> list[str]:
+        """The reply to each, less a line that was cut off. It is empty where the model refused."""
+        requests, draws, room = [], Counter[str](), self.model.room(max_tokens)
+        for text in [prompts] if isinstance(prompts, str) else prompts:
+            prompt = (Turn("user", text),)
+            if room is not None and self.model.count_tokens(prompt) > room:
+                raise WindowError(f"A prompt of {self._step} is over the window's {room} tokens.")
+            requests.append(
+                Request(prompt, max_tokens, temperature, self.settings.seed + draws[text])
+            )
+            draws[text] += temperature > 0
+        return [reply.usable for reply in self.caller.generate(self._step, requests)]
+
+    def evaluate(
+        self, candidates: Iterable[Arm | str], examples: Sequence[Example] | None = None
+    ) -> list[list[float]]:
+        """For each candidate, a score for each example.
+
+        A row to which one of them got no answer favours none: it is 0 for all.
+        """
+        arms = map(as_arm, [candidates] if isinstance(candidates, Arm | str) else candidates)
+        scores = self.scores(list(arms), self.examples if examples is None else examples)
+        fair = [None not in row for row in zip(*scores, strict=True)]
+        return [[ok * (s or 0.0) for s, ok in zip(own, fair, strict=True)] for own in scores]
+
+    def scores(self, arms: Sequence[Arm], rows: Sequence[Example], step: str = "") -> list[Scores]:
+        return [
+            [
+                None if reply.missing else self.task.metric.score(reply.text, row)
+                for reply, row in zip(replies, rows, strict=True)
+            ]
+            for replies in self.answers(arms, rows, step)
+        ]
+
+    def answers(
+        self, arms: Sequence[Arm], rows: Sequence[Example], step: str = ""
+    ) -> list[list[Reply]]:
+        fitter = self.fitter(arms, self.own_demos)
+        return answer(self.caller, step or self._step, fitter, arms, rows, self.settings.seed)
+
+    def fitter(self, arms: Collection[Arm], demos: Demonstrations | None = None) -> Fitter:
+        return Fitter(self.layout, demos or self.demos, self.model, arms)
+
+    def request(
+        self,
+        write: Callable[[int], str],
+        max_tokens: int,
+        *,
+        pieces: int = FEWEST_INPUT_PIECES,
+        temperature: float = 0.0,
+        draw: int = 0,
+    ) -> Request | None:
+        """The prompt that `write` makes with the longest excerpts, up to `pieces`, that fit."""
+        room = min(self.model.room(max_tokens) or MOST_PROMPT_TOKENS, MOST_PROMPT_TOKENS)
+
+        def fits(size: int) -> bool:
+            return self.model.count_tokens((Turn("user", write(size)),)) <= room
+
+        size = largest(FEWEST_INPUT_PIECES, pieces, fits)
+        if size is None:
+            return None
+        prompt = (Turn("user", write(size)),)
+        return Request(prompt, max_tokens, temperature, self.settings.seed + draw)
+
+    def require_demonstrations(self) -> None:
+        if not self.demos.shots:
+            raise SettingsError(
+                t"{self.task.name} is to learn from its demonstrations, and has none. Add "
+                t"{Setting('shots')}. A zero-shot task can load the file that such a run saves, "
+                t"with longguide_guidelines."
+            )
+
+
+def answer(
+    caller: Caller,
+    step: str,
+    fitter: Fitter,
+    arms: Sequence[Arm],
+    rows: Sequence[Example],
+    seed: int = 0,
+) -> list[list[Reply]]:
+    """For each arm, its answers to these rows, with the prompts that the test will use."""
+    # One row's prompts go together, because servers reuse a prefix that they have just seen.
+    requests = [Request(prompt, seed=seed) for row in rows for prompt in fitter.prompts(row, arms)]
+    caller.oddities.update(fitter.cuts)
+    replies = caller.generate(step, requests)
+    return [replies[index :: len(arms)] for index in range(len(arms))]
+
+
+def on_common_rows(scores: Sequence[Scores]) -> list[list[float]]:
+    """Arms can be compared only on the rows that all of them answered."""
+    common = [row for row in zip(*scores, strict=True) if None not in row]
+    return [[row[arm] for row in common] for arm in range(len(scores))]

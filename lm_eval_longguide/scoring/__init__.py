@@ -1,1 +1,0 @@
-"""How answers are scored."""

@@ -1,3 +1,0 @@
-include: set.yml
-task: cnn_longguide_general
-longguide_method: general

@@ -1,3 +1,0 @@
-include: set.yml
-task: cnn_longguide_plus
-longguide_method: plus

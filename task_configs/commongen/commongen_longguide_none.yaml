@@ -1,3 +1,0 @@
-include: set.yml
-task: commongen_longguide_none
-longguide_method: none

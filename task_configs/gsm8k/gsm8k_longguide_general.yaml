@@ -1,3 +1,0 @@
-include: set.yml
-task: gsm8k_longguide_general
-longguide_method: general

@@ -1,3 +1,0 @@
-include: set.yml
-task: gsm8k_longguide_ocg
-longguide_method: ocg

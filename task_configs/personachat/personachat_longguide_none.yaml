@@ -1,3 +1,0 @@
-include: set.yml
-task: personachat_longguide_none
-longguide_method: none

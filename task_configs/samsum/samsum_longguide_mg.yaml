@@ -1,3 +1,0 @@
-include: set.yml
-task: samsum_longguide_mg
-longguide_method: mg

@@ -1,3 +1,0 @@
-include: set.yml
-task: samsum_longguide_ocg
-longguide_method: ocg

@@ -1,3 +1,0 @@
-include: set.yml
-task: swipe_longguide_general
-longguide_method: general

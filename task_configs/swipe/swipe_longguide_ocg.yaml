@@ -1,3 +1,0 @@
-include: set.yml
-task: swipe_longguide_ocg
-longguide_method: ocg

@@ -1,3 +1,0 @@
-include: wrap.yml
-task: longguide_wrap_none
-longguide_method: none

@@ -1,3 +1,0 @@
-include: wrap.yml
-task: longguide_wrap_plus
-longguide_method: plus

@@ -1,3 +1,0 @@
-include: set.yml
-task: xlsum_longguide_mg
-longguide_method: mg
