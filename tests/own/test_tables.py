@@ -80,8 +80,8 @@ def test_real_prose_between_semicolons(shared_data, tmp_path, folder):
     ]
 
 
-@pytest.mark.parametrize("cell", ["a; b | c", "a, b"])
-def test_a_single_column_may_hold_any_other_separator(tmp_path, cell):
+@pytest.mark.parametrize("cell", ["a; b | c", "a, b", "Dear Ann,", "a, b; c | d\te"])
+def test_a_single_column_may_hold_any_separator(tmp_path, cell):
     (tmp_path / "a.csv").write_text(f"facts\n{cell}\nd\n")
     assert tables.read_table(tmp_path / "a.csv", ["facts"]).rows[2] == {"facts": cell}
 
@@ -90,6 +90,44 @@ def test_a_single_column_may_hold_any_other_separator(tmp_path, cell):
 def test_quotes_in_plain_tsv_are_text(tmp_path, inputs):
     (tmp_path / "a.tsv").write_text("facts\ttext\n" + "".join(f"{text}\tx\n" for text in inputs))
     assert {row.input for row in read(tmp_path / "a.tsv")} == set(inputs)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "name"), [(":", ":"), (" ", " "), ("\t", "\t"), ("\t", r"\t"), ("\t", "tab")]
+)
+def test_a_named_delimiter(tmp_path, delimiter, name):
+    (tmp_path / "a.csv").write_text(delimited([HEADER, ["a, b: c", "d"]], delimiter))
+    table = tables.read_table(tmp_path / "a.csv", delimiter=name)
+    assert table.rows == {2: {"facts": "a, b: c", "text": "d"}}
+
+
+@pytest.mark.parametrize("name", ["comma", '"', "\n"])
+def test_a_delimiter_that_cannot_be_one(tmp_path, name):
+    (tmp_path / "a.csv").write_text("facts,text\na,b\n")
+    with pytest.raises(DataError, match="--delimiter takes"):
+        tables.read_table(tmp_path / "a.csv", delimiter=name)
+
+
+def test_short_rows_and_mixed_line_ends(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"facts,text\r\na\n  \nb,c,\rd,e")
+    assert tables.read_table(tmp_path / "a.csv", HEADER).rows == {
+        2: {"facts": "a", "text": ""},
+        4: {"facts": "b", "text": "c"},
+        5: {"facts": "d", "text": "e"},
+    }
+
+
+def test_json_lines_keep_their_numbers_and_may_hold_nan(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes('{"a": NaN}\n\n{"a": "b\u2028c"}\n'.encode())
+    rows = tables.read_table(tmp_path / "a.jsonl").rows
+    assert list(rows) == [1, 3]
+    assert rows[3] == {"a": "b\u2028c"}
+
+
+def test_a_stray_quote_in_a_single_column(tmp_path):
+    (tmp_path / "a.txt").write_text('facts\n"Go," I said.\n')
+    with pytest.raises(DataError, match="line 2: end of line expected"):
+        tables.read_table(tmp_path / "a.txt", ["facts"])
 
 
 def test_the_other_formats(tmp_path):
@@ -123,6 +161,7 @@ def test_skipped_rows_are_counted_and_named(tmp_path, logged):
         ("a.csv", "Title\nfact,text\na,b\n", "no column 'facts'. Its columns are 'fact', 'text'"),
         ("a.csv", ",facts,txt\n0,a,b\n", "no column 'text'. Its columns are 'facts', 'txt'"),
         ("a.csv", "x;y\na;b\n", "Its columns are 'x', 'y'"),
+        ("a.tsv", "x\ty\na, b\tc\n", "Its columns are 'x', 'y'"),
         ("a.json", '[{"x": 1, "text": 2}]', "no column 'facts'. Its columns are 'x', 'text'"),
         ("a.csv", 'facts,text\na,"b\nc,d\n', "up to line 3"),
         ("a.csv", "facts,text\na,b\nc,d,e\n", "row 3, has 3 cells"),
@@ -131,7 +170,7 @@ def test_skipped_rows_are_counted_and_named(tmp_path, logged):
         ("a.csv", "facts,text\n", "no rows"),
         ("a.csv", "", "no rows"),
         ("a.csv", "facts,text\na,\n", "No row"),
-        ("a.jsonl", '{"facts": 1}\n{"facts', "line 2"),
+        ("a.jsonl", '{"facts": 1}\n{"facts', "line 2, is not JSON: Unterminated"),
         ("a.json", "[[1]]", "not an object"),
         ("a.json", "[" * 100_000, "Cannot read"),
         ("a.xlsx", "not a workbook", "Cannot read"),
