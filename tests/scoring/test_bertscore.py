@@ -60,7 +60,7 @@ def from_package(encoder, answers=ANSWERS, references=REFERENCES, *, layer=2, **
         f1 = bert_score.score(answers, references, model_type="./", num_layers=layer, device="cpu")[
             2
         ]
-    return pytest.approx((100 * f1).tolist(), abs=0.02)
+    return pytest.approx((100 * f1).tolist(), abs=0.01)
 
 
 @pytest.fixture
@@ -139,35 +139,18 @@ def test_long_text_is_cut_to_the_positions_of_the_encoder(tmp_path, kind):
     assert scores == from_package(encoder, *rows, add_prefix_space=True)
 
 
-def test_a_later_arm_encodes_only_its_new_answers(scorer, encoder, batches):
+def test_a_later_arm_scores_only_its_new_answers(scorer, encoder, batches):
     scorer.score(ANSWERS, REFERENCES)
     assert take(batches) == sorted(ANSWERS + [text for row in REFERENCES for text in row])
     second = [*ANSWERS[:2], "犬", "sunny"]
     scores = scorer.score(second, REFERENCES)
-    assert take(batches) == ["sunny", "犬"]
+    assert take(batches) == ["ra", "sun", "sunny", "犬", "犬が座る"]
     assert scores == from_package(encoder, second)
 
 
 def test_the_same_answer_is_scored_anew_against_other_references(scorer):
     assert scorer.score(["cat"], [["dog"]])[0] < 99
     assert scorer.score(["cat"], [["cat"]]) == [pytest.approx(100)]
-
-
-def test_a_full_cache_keeps_what_fits_and_gives_way_to_the_next_set(scorer, batches, monkeypatch):
-    # Room for two references of four tokens, at two bytes a number.
-    monkeypatch.setattr(bertscore, "_CACHE_BYTES", 2 * 4 * WIDTH * 2)
-    monkeypatch.setattr(bertscore, "_ROWS_AT_ONCE", 1)
-
-    def references_encoded(answer, texts):
-        scorer.score([answer] * len(texts), [[text] for text in texts])
-        return [text for text in take(batches) if text != answer]
-
-    assert references_encoded("x", ["aa", "bb", "cc"]) == ["aa", "bb", "cc"]
-    assert references_encoded("y", ["aa", "bb", "cc"]) == ["cc"]
-    assert references_encoded("w", ["aa", "bb", "cc"]) == ["cc"]
-    assert references_encoded("x", ["dd", "ee"]) == ["dd", "ee"]
-    assert references_encoded("y", ["dd", "ee"]) == []
-    assert references_encoded("z", ["aa"]) == ["aa"]
 
 
 @pytest.mark.parametrize(("name", "layer"), [("bert-base-uncased", 9), ("mine", 10)])
@@ -202,6 +185,14 @@ def test_the_signature_follows_the_weights_and_not_the_path(scorer, encoder, tmp
 def test_t5_in_a_path_does_not_make_the_encoder_t5(tmp_path):
     encoder = build(tmp_path / "test5" / "tiny")
     assert BertScorer(encoder).score(ANSWERS, REFERENCES) == from_package(encoder)
+
+
+def test_weights_saved_in_half_precision_score_in_full(encoder):
+    model = transformers.AutoModel.from_pretrained(encoder).bfloat16()
+    model.save_pretrained(encoder)
+    scores = BertScorer(encoder).score(ANSWERS, REFERENCES)
+    model.float().save_pretrained(encoder)
+    assert scores == from_package(encoder)
 
 
 def test_loading_leaves_the_random_state_alone(encoder):
