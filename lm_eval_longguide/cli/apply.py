@@ -51,9 +51,7 @@ def run(arguments: Namespace) -> None:
     learned_on = guideline.columns or Columns(inputs=("the input",), output="")
     if len(names) != len(learned_on.inputs):
         raise SettingsError(f"--input needs a column for each of: {', '.join(learned_on.inputs)}.")
-    table = read_table(
-        arguments.file, names, **{k: v for k, v in options.reading_of(arguments).items() if v}
-    )
+    table = read_table(arguments.file, names, **options.reading_of(arguments))
     inputs = {n: text for n, text in inputs_of(table, learned_on, names).items() if text}
     check_sizes({n: len(text) for n, text in inputs.items()}, str(table.path))
     if not inputs:

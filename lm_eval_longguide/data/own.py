@@ -11,7 +11,7 @@ from lm_eval_longguide.core.errors import DataError
 from lm_eval_longguide.core.evidence import Part
 from lm_eval_longguide.core.examples import Example, Splits, merged, shuffled, unseen
 from lm_eval_longguide.core.log import name_skipped
-from lm_eval_longguide.data.tables import MOST_CELL_CHARACTERS, Table, read_table
+from lm_eval_longguide.data.tables import MOST_CELL_CHARACTERS, Rows, read_table
 
 FEWEST_TO_SPLIT = 30
 USUAL_TRAIN, MOST_ASIDE = 50, 100
@@ -43,13 +43,8 @@ class OwnFile(Part):
 
     def _examples(self, path: Path) -> list[Example]:
         wanted = [*self.columns.inputs, self.columns.output]
-        table = read_table(
-            path,
-            wanted,
-            encoding=self.encoding,
-            sheet=self.sheet,
-            **({"delimiter": self.delimiter} if self.delimiter else {}),
-        )
+        reading = {"encoding": self.encoding, "delimiter": self.delimiter, "sheet": self.sheet}
+        table = read_table(path, wanted, **reading)
         output = table.column(self.columns.output)
         if output in map(table.column, self.columns.inputs):
             raise DataError(f"The column {output!r} cannot be both an input and the output.")
@@ -60,7 +55,7 @@ class OwnFile(Part):
         return complete(rows, str(path))
 
 
-def inputs_of(table: Table, columns: Columns, taken_from: Sequence[str]) -> dict[int, str]:
+def inputs_of(table: Rows, columns: Columns, taken_from: Sequence[str]) -> dict[int, str]:
     names = [table.column(name) for name in taken_from]
     return {n: columns.input_of([row.get(name) for name in names]) for n, row in table.rows.items()}
 

@@ -32,6 +32,9 @@ def stored(home):
         (Http({"error": {"message": "Your credit balance is too low"}}, 400), "balance is too low"),
         (Http({"error": {"message": "Later"}}, 429, {"Retry-After": "86400"}), "wait of 86400 s"),
         (Http({}, 0), "gave no answer"),
+        (Http(openai_choice("Half", "insufficient_system_resource")), "broke off"),
+        (Http({"error": {"message": "Blocked under our content policy"}}, 403), "Blocked under"),
+        (Http({"error": {"message": "Error", "metadata": {"raw": "No route"}}}, 502), "No route"),
     ],
 )
 def test_a_failure_is_never_scored_or_stored(server, home, response, words):
@@ -60,6 +63,7 @@ def test_a_null_by_chance_is_asked_again_and_changes_no_score(server):
         Http({"error": {"code": "content_filter", "message": "It was filtered"}}, 400),
         Http({"error": {"message": "It was filtered"}}, 400),
         Http(openai_choice("Half", "content_filter")),
+        Http(openai_choice("", "length")),
     ],
 )
 def test_a_refused_row_is_named_and_the_rest_are_scored_saved_and_reported(
@@ -87,6 +91,22 @@ def test_a_refused_row_is_named_and_the_rest_are_scored_saved_and_reported(
     assert "better (1 unanswered rows left out)" in said
     assert main(["report", str(tmp_path / "out"), "--out", str(tmp_path / "page.html")]) == 0
     assert "(no answer)" in (tmp_path / "page.html").read_text()
+
+
+def test_one_rows_error_changes_no_parameter_for_the_others(server):
+    bad = Http({"error": {"message": "Invalid parameter: an unsupported character"}}, 400)
+    server.script.replies["answer"] = lambda p, _: bad if TEST[0]["report"] in p else "Done."
+    learned = record(evaluate(server, NONE, model_args={"num_concurrent": 1}), NONE)
+    assert (learned["decoding"]["greedy"], learned["answers"]["unanswered"]) == (True, 1)
+    assert server.requests[-1]["temperature"] == 0
+
+
+def test_a_judge_that_differs_on_a_few_shared_answers_stops_no_run(server):
+    grades = count()
+    server.script.replies["judge"] = lambda *_: f"Take {next(grades)}."
+    judge = {"metrics": "judge", "judge_model": "j", "judge_url": server.url}
+    for _ in range(2):
+        assert evaluate(ScriptedLM(), NONE, judge, limit=2)["results"][NONE]["words,none"] == 3
 
 
 def test_an_arm_that_the_filter_stops_is_not_compared(server):

@@ -42,6 +42,7 @@ def test_a_mark_that_the_settings_name_also_where_the_cap_cuts_it_off():
 def test_an_element_of_an_answer_is_not_thinking():
     answer = "<result><reasoning>It is late.</reasoning><label>no</label></result>"
     assert read_reply(answer).text == answer
+    assert read_reply("[Reasoning] The court held.").text == "[Reasoning] The court held."
 
 
 def test_content_in_parts_is_its_text():

@@ -3,7 +3,7 @@
 import csv
 import re
 
-from scripted import OCG_MARK, Script
+from scripted import OCG_MARK, ROOT, Script
 
 from lm_eval_longguide.cli.main import main
 
@@ -52,3 +52,10 @@ class Command:
         out, self.log = self._capsys.readouterr()
         assert status == fails, self.log
         return self.log.rpartition("longguide: error: ")[2] if fails else out
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    found = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+    assert found
+    return found

@@ -8,20 +8,13 @@ import sys
 
 import openai
 import pytest
-from owning import INSTRUCTION, describer, model_options, places, write_csv
+from owning import INSTRUCTION, blocks, describer, model_options, places, write_csv
 from running import ScriptedLM, evaluate, record, run
-from scripted import LM_EVAL, ROOT, Http
+from scripted import LM_EVAL, Http
 
 import lm_eval_longguide as longguide
 
 PAIRS = [(row["facts"], row["text"]) for row in places(33)]
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    found = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-    assert found
-    return found
 
 
 @pytest.mark.parametrize("kind", ["function", "client", "harness"])
@@ -107,12 +100,12 @@ def test_the_python_page(server, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "k")
     names = {}
-    for block in blocks("python.md", "python"):
+    for block in blocks("own-data.md", "python"):
         exec(block, names)
     assert names["messages"] == [{"role": "user", "content": names["text"]}]
     assert names["guideline"].provenance.selected_by == "same_first_word"
 
-    serving = blocks("python.md", "python")[1] + "import sys; print(*sys.modules)"
+    serving = blocks("own-data.md", "python")[1] + "import sys; print(*sys.modules)"
     loaded = run([sys.executable, "-c", serving], tmp_path).stdout.split()
     assert "lm_eval_longguide.api" in loaded
     assert not {"lm_eval", "torch", "openai", "nltk"} & set(loaded)

@@ -259,3 +259,9 @@ def test_a_gain_that_rests_on_missing_answers_is_no_finding(longguide, examples,
     )
     said = longguide("learn", examples, *COLUMNS, *model, "--method", "ocg", "--test-size", "30")
     assert re.search(r"less (\d+) more rows without an answer.\nVerdict: none, as \1 rows", said)
+
+
+def test_the_delimiter_can_be_named(longguide, guide, model, tmp_path):
+    (tmp_path / "new.csv").write_text("id~facts\n1~place 5, café\n")
+    longguide("apply", guide, "new.csv", *model, "--delimiter", "~")
+    assert lines(tmp_path / "answers.jsonl")[0]["answer"] == "Place 5 is a café."
