@@ -47,9 +47,6 @@ class SetSpec(Part):
 
 def read_spec(config: Mapping[str, Any]) -> tuple[SetSpec, Method, Task]:
     """A task's inputs, all read and checked before any task of the run makes a call."""
-    if isinstance(name := config.get("longguide_set"), str):
-        shipped = shipped_config(name)
-        config = {**shipped, **config, "longguide_set": shipped["longguide_set"]}
     try:
         spec = SetSpec.model_validate(config.get("longguide_set"))
     except ValidationError as error:
@@ -63,6 +60,15 @@ def read_spec(config: Mapping[str, Any]) -> tuple[SetSpec, Method, Task]:
     layout = loaded.prompt if loaded else spec.prompt.demanding(settings.constraints)
     columns = spec.own.columns if spec.own else None
     return spec, method, Task(spec.name, layout, train, test, settings, metric, loaded, columns)
+
+
+def with_its_set(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A set of ours, given by name, brings its version too: its tasks then share a board."""
+    if not isinstance(name := config.get("longguide_set"), str):
+        return config
+    shipped = shipped_config(name)
+    metadata = shipped["metadata"] | (config.get("metadata") or {})
+    return {**shipped, **config, "longguide_set": shipped["longguide_set"], "metadata": metadata}
 
 
 def shipped_config(name: str) -> dict[str, Any]:

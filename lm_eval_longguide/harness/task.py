@@ -17,13 +17,14 @@ from lm_eval_longguide.harness import internals
 from lm_eval_longguide.harness.guided import GuidedTask, public_metadata
 from lm_eval_longguide.harness.model import greedy
 from lm_eval_longguide.harness.scores import RAW, Scores, signatures_of
-from lm_eval_longguide.harness.spec import read_spec
+from lm_eval_longguide.harness.spec import read_spec, with_its_set
 from lm_eval_longguide.metrics.judge import Judged
 
 
 class LongGuideTask(GuidedTask):
     def __init__(self, config: Mapping[str, Any]) -> None:
         internals.spare_tracebacks()
+        config = with_its_set(config)
         spec, self.method, self.task = read_spec(config)
         self.usual_cap, self.description = spec.max_tokens, _description(config)
         opening = self.task.train[0].context.partition("\n")[0]

@@ -1,5 +1,6 @@
 """Files that a command writes for its user."""
 
+import os
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -53,7 +54,7 @@ def check_folder(folder: Path) -> None:
 
 def write_whole(path: Path, text: str) -> None:
     """Write all of it or none of it."""
-    partial = path.with_name(f"{path.name}.partial")
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

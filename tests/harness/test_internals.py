@@ -12,8 +12,7 @@ from running import ScriptedLM, evaluate
 from scripted import Script
 
 from lm_eval_longguide.core.errors import ModelError
-from lm_eval_longguide.harness import internals
-from lm_eval_longguide.harness.discovery import TASK_FOLDER
+from lm_eval_longguide.harness import discovery, internals
 
 
 def demo_task(name="demo_longguide_ocg"):
@@ -67,7 +66,10 @@ def test_api_backends_keep_their_seed_connections_and_payload_where_we_look(serv
 def test_our_folder_is_indexed_once_and_a_users_task_wins(tmp_path, monkeypatch):
     warnings = []
     monkeypatch.setattr("lm_eval.tasks._index.log.warning", lambda *line: warnings.append(line))
-    assert "longguide" in TaskManager(include_defaults=False, include_path=TASK_FOLDER).all_groups
+    assert (
+        "longguide"
+        in TaskManager(include_defaults=False, include_path=discovery.TASK_FOLDER).all_groups
+    )
     assert not warnings
     (tmp_path / "mine.yaml").write_text("task: demo_longguide\n")
     index = TaskManager(include_defaults=False, include_path=str(tmp_path)).task_index
