@@ -43,7 +43,9 @@ READERS = {
 }
 SMALL, GROWTH = 10_000, 8
 """A unit is repeated to so many characters, and then to so many times more."""
-GUIDELINE = Path(__file__).parents[1] / "tests" / "formats" / "guideline_v1.json"
+GUIDELINE = (
+    Path(__file__).parents[1] / "tests" / "formats" / "v1" / "guidelines" / "refined_plus.json"
+)
 
 MARKS = [*NAMES, *" \n\t:,.-*_#>|=/%\"'`{}[]()\\150aA猫\u0301\ud83d", "Top 5:", "score", "out of"]
 MARKS += ["<think>", "</think>", "####", "\\boxed{", "answer is", "here", "prompt", '{"a":', "1. "]
@@ -98,6 +100,8 @@ def use_file(content: bytes) -> None:
 
 def guideline_files(data: st.DataObject) -> None:
     content = json.loads(GUIDELINE.read_bytes())
+    if data.draw(st.booleans()):
+        content = load(GUIDELINE).model_dump(mode="json")  # In today's format.
     if data.draw(st.booleans()):
         content = {"configs": {"task": {"metadata": {"longguide": {"learned": content}}}}}
     whole, found = json.dumps(content).encode(), list(places(content))

@@ -18,7 +18,7 @@ class Part(BaseModel):
     # A misspelt key in an edited file must not be passed over in silence.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    def changed(self, **fields: object) -> Self:
+    def changed(self, /, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
 

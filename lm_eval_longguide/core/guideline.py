@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
-from lm_eval_longguide.core.arm import NO_GUIDELINE, Arm
+from lm_eval_longguide.core.arm import NO_GUIDELINE, Arm, Order
 from lm_eval_longguide.core.columns import Columns
 from lm_eval_longguide.core.errors import GuidelineError
 from lm_eval_longguide.core.evidence import Evidence, Part, Provenance
@@ -14,6 +14,7 @@ from lm_eval_longguide.core.hashing import fingerprint
 from lm_eval_longguide.core.migrations import guideline_from_format_1
 from lm_eval_longguide.core.model import GenerationConfig
 from lm_eval_longguide.core.prompt import Layout
+from lm_eval_longguide.core.rules import RULES
 
 FORMAT_VERSION = 2
 BASELINE = "none"
@@ -49,7 +50,8 @@ class Rewritten(Part):
     def applied_to(self, arm: Arm) -> Arm:
         if self.part == "instruction":
             return arm.changed(instruction=self.text)
-        kept = {str(order): order for order in arm.orders}
+        usual = [Order(rule=name, text=rule.order) for name, rule in RULES.items()]
+        kept = {str(order): order for order in (*usual, *arm.orders)}
         return arm.changed(orders=tuple(kept.get(line, line) for line in self.text.split("\n")))
 
 

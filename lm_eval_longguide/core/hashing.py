@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import re
 
 
 def fingerprint(value: object) -> str:
@@ -19,4 +20,7 @@ def source_of(value: object) -> str:
         code = inspect.getsource(value if inspect.isroutine(value) else type(value))
     except OSError, TypeError:
         code = getattr(value, "__qualname__", type(value).__qualname__)
-    return code + ("" if inspect.isroutine(value) else repr(getattr(value, "__dict__", "")))
+    # Functions from one factory differ only in what they hold.
+    cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
+    held = [getattr(value, name, None) for name in ("__defaults__", "__dict__", "keywords")]
+    return code + re.sub(r" at 0x\w+", "", repr([cells, held]))

@@ -39,7 +39,7 @@ def guideline_from_format_1(content: Content, parse: Callable[[Content], Any]) -
 def _with_rules(plus: Any) -> Content:
     orders = [
         {"rule": _RULES_OF_1[line], "text": line} if line in _RULES_OF_1 else line
-        for line in plus.text.splitlines()
+        for line in map(str, plus.orders)
     ]
     length = plus.length and plus.length.changed(rule=_RULES_OF_1.get(plus.length.order))
     return {"orders": orders, "length": length, "in_demonstrations": True}

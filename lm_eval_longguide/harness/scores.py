@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from statistics import fmean
 from typing import Any
 
@@ -71,14 +72,19 @@ class Scores:
         )
 
 
-def signatures_of(config: Mapping[str, Any]) -> dict[str, str]:
-    """Of a YAML's own metrics and filters, so that runs which define one otherwise stay apart."""
+def signatures_of(task: Any, config: Mapping[str, Any], trial: Mapping[str, Any]) -> dict[str, str]:
+    """Of a YAML's own metrics and filters, so that runs which define one otherwise stay apart.
+
+    `trial` holds one row's scores, since only they show every name that a function gives.
+    """
+    listed = config.get("metric_list") or []
+    by_name = {getattr(own["metric"], "__name__", own["metric"]): own for own in listed}
     signatures = {}
-    for own in config.get("metric_list") or ():
-        name = getattr(own.get("metric"), "__name__", own.get("metric"))
-        method = [fingerprint([own, config.get("process_results")])[:12]]
-        method += [NOT_A_MEAN] * (own.get("aggregation", "mean") != "mean")
-        method += [LOWER_IS_BETTER] * (own.get("higher_is_better") is False)
+    for name, value in trial.items():
+        method = [fingerprint([by_name.get(name, listed), config.get("process_results")])[:12]]
+        is_mean = task.aggregation().get(name, mean) in (mean, _mean_of_scored)
+        method += [NOT_A_MEAN] * (not is_mean or not isinstance(value, Real))
+        method += [LOWER_IS_BETTER] * (task.higher_is_better().get(name) is False)
         signatures[name] = f"{name}:{','.join(method)}"
     for own in config.get("filter_list") or ():
         if own.get("name") in (None, RAW):

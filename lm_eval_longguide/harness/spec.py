@@ -13,6 +13,7 @@ from lm_eval_longguide.core.guideline import Guideline, as_typed
 from lm_eval_longguide.core.prompt import Layout
 from lm_eval_longguide.core.settings import LEARNING_KEYS, Settings, read_settings
 from lm_eval_longguide.core.task import Task
+from lm_eval_longguide.core.text import tidy
 from lm_eval_longguide.data.own import OwnFile
 from lm_eval_longguide.data.sets import Source
 from lm_eval_longguide.harness import internals
@@ -97,7 +98,8 @@ def method_of(
         return find_method(given, folder), None
     # The code of a user's method is not needed to run what it has learned.
     is_bare = isinstance(given, str) and given.replace("-", "_").isidentifier()
-    name = str(as_typed(given)) if is_bare else find_method(given, folder).name
+    own = None if is_bare else find_method(given, folder)
+    name = own.name if own else str(as_typed(given))
     path = Path(settings.guidelines).expanduser()
     loaded = load_guideline(path, set_name, lambda guideline: arm_for(name, guideline))
     chooses = listing(name).kind == "choice"
@@ -107,6 +109,8 @@ def method_of(
             f"The guideline for {set_name} in {path} has {lacks}. It can run these arms: "
             f"{', '.join(loaded.arms)}."
         )
+    if (text := getattr(own, "text", None)) and tidy(str(text)) != loaded.arms[name].text:
+        raise GuidelineError(f"{path} has another text for {name} than the task. Drop one.")
     return find_method(name, loaded=loaded), loaded
 
 

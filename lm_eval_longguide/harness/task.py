@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict
+from numbers import Real
 from typing import Any
 
 import datasets
@@ -29,7 +30,7 @@ class LongGuideTask(GuidedTask):
         self.usual_cap, self.description = spec.max_tokens, _description(config)
         opening = self.task.train[0].context.partition("\n")[0]
         self.next_example = opening or self.task.layout.input_label
-        self._scores, self._signatures = Scores(spec.score, self.task), signatures_of(config)
+        self._scores = Scores(spec.score, self.task)
         for key in ("repeats", "doc_to_text"):
             if key in config:
                 raise SettingsError(f"A LongGuide task does not use the YAML key {key!r}.")
@@ -47,7 +48,9 @@ class LongGuideTask(GuidedTask):
         doc = self.dataset["test"][0]
         trial = Instance("generate_until", doc, ("", {}), 0, resps=[doc["references"][0]])
         internals.apply_filters(self, [trial])
-        self._users_scores(doc, doc["references"][0])
+        self._signatures = signatures_of(
+            self, config, self._users_scores(doc, doc["references"][0])
+        )
 
     def download(self, *_: Any, **__: Any) -> None:
         docs = [{"row": index, **asdict(row)} for index, row in enumerate(self.task.test)]
@@ -133,7 +136,7 @@ class LongGuideTask(GuidedTask):
         each = [score({**doc, "references": [text]}, [answer]) for text in doc["references"]]
         return {
             name: (min if lower.get(name) is False else max)(own[name] for own in each)
-            if isinstance(value, int | float)
+            if isinstance(value, Real)
             else value
             for name, value in each[0].items()
         }

@@ -1,5 +1,6 @@
 """`longguide_wrap`: another task of the harness, with a guideline in its prompts."""
 
+import json
 import random
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -80,10 +81,13 @@ class WrapTask(GuidedTask):
         )
 
     def build_instances(self, arm: Arm, options: Mapping[str, Any]) -> dict[str, Any]:
-        self._arm = arm
+        self._arm, described = arm, self.config.description
+        if arm.instruction:  # Quoted, since the harness takes a description for a template.
+            quoted = json.dumps(f"{arm.instruction}\n\n", ensure_ascii=False)
+            self.config.description = "{{ " + quoted + " }}"
         # That cache's key omits the prompt, so it would replay an earlier guideline.
         ConfigurableTask.build_all_requests(self, **{**options, "cache_requests": False})
-        self._arm = None
+        self._arm, self.config.description = None, described
         docs = self.doc_iterator(limit=options.get("limit"), samples=options.get("samples"))
         rows = [self._example(doc) for _, doc in docs]
         return {

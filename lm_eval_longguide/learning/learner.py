@@ -11,7 +11,7 @@ from lm_eval_longguide.core.guideline import BASELINE, Guideline
 from lm_eval_longguide.core.log import log, tally
 from lm_eval_longguide.learning import plan
 from lm_eval_longguide.learning.provenance import with_provenance
-from lm_eval_longguide.methods import listing, named
+from lm_eval_longguide.methods import REGISTRY, listing, named
 from lm_eval_longguide.methods.finding import arm_for, built_in
 from lm_eval_longguide.methods.training import Training
 from lm_eval_longguide.methods.verdict import compare
@@ -68,7 +68,10 @@ class Learner:
             if not plan.methods_to_run(training):
                 _report_loading(training)
                 continue
-            with Progress(f"Learning {training.task.name}", calls) as training.caller.progress:
+            # Without a whole plan, each batch of calls shows its own progress.
+            calls *= None not in plan.planned_calls(training).values()
+            with Progress(f"Learning {training.task.name}", calls) as progress:
+                training.caller.progress = progress if calls else None
                 self._work(training)
             training.guideline = with_provenance(training)
             if odd := tally(training.caller.oddities):
@@ -91,16 +94,18 @@ class Learner:
             return planned
         training.start(caller, _SILENT)
         with suppress(BudgetError, GuidelineError):
-            self._work(training)
+            self._work(training, rehearsal=True)
             if not caller.oddities["second_tries_over_budget"]:
                 return 0
         return max(0, planned - len(caller.requests) + caller.second_tries_stored)
 
-    def _work(self, training: Training) -> None:
+    def _work(self, training: Training, *, rehearsal: bool = False) -> None:
         """All that makes calls."""
         if training.settings.reselect:
             training.note(verdict=None)  # That was another model's.
         for method in plan.methods_to_run(training):
+            if rehearsal and method.name not in REGISTRY:
+                raise BudgetError  # A user's code may have effects of its own, so it runs once.
             training.learn(method)
         if not training.task.loaded:
             # The file also gets each arm that takes no further call.

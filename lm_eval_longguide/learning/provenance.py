@@ -4,16 +4,19 @@ from importlib.metadata import version
 
 from lm_eval_longguide.core.evidence import DROPPED, FROM_DEMONSTRATIONS, OWN_POOL, Provenance
 from lm_eval_longguide.core.examples import hash_examples, input_mark
-from lm_eval_longguide.core.guideline import Framing, Guideline
+from lm_eval_longguide.core.guideline import BASELINE, Framing, Guideline
 from lm_eval_longguide.learning.plan import VERDICT, in_order
-from lm_eval_longguide.methods import listing
+from lm_eval_longguide.methods import listing, named
+from lm_eval_longguide.methods.optimizers.base import REFINED
 from lm_eval_longguide.methods.training import Training
 
 
 def with_provenance(training: Training) -> Guideline:
     """Work on a loaded guideline adds to what that one says of itself."""
     task, model, shown = training.task, training.model, training.demos.usual
-    arms = training.guideline.model_extra or {}
+    # Each of our arms has its key, also where it is null, so that readers and editors find it.
+    empty = dict.fromkeys(name for name in (*named("arm", "method"), REFINED) if name != BASELINE)
+    arms = empty | (training.guideline.model_extra or {})
     own = {name: getattr(training.guideline, name) for name in Guideline.model_fields} | {
         "columns": task.columns or training.guideline.columns,
         "framing": Framing(demonstrations=tuple(shown), **vars(model.config)),

@@ -2,8 +2,10 @@
 
 import re
 import runpy
+import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -31,15 +33,18 @@ class Own(Method):
     """Tells whether two tasks mean the same method."""
     function: Callable[[Training], object] = field(compare=False)
     planned: Callable[[Training], Any] = field(compare=False, default=lambda _: None)
+    text: object = None
+    """Of a named text."""
 
     def cost(self, training: Training) -> int | None:
-        calls = self.planned(training)
+        calls = self.planned(_without_test_rows(training))
+        calls = sum(calls.values()) if isinstance(calls, Mapping) else calls
         if calls is not None and not (isinstance(calls, int) and calls >= 0):
             raise SettingsError(f"The cost of {self.name} must be a number of calls, or None.")
         return calls
 
     def learn(self, training: Training) -> Arm | str:
-        learned = self.function(training)
+        learned = self.function(_without_test_rows(training))
         # A subclass would lose its code in the file, and so prompt otherwise once loaded.
         if not (isinstance(learned, str) or type(learned) is Arm):
             kind = type(learned).__name__
@@ -47,6 +52,13 @@ class Own(Method):
         learned = tidy(learned) or NO_GUIDELINE if isinstance(learned, str) else learned
         _refuse_test_rows(self.name, as_arm(learned), training)
         return learned
+
+
+def _without_test_rows(training: Training) -> Training:
+    """A copy, so that what a method does to its rows reaches no other."""
+    own = copy(training)
+    own.task, own.examples = replace(training.task, test=()), list(training.examples)
+    return own
 
 
 def _refuse_test_rows(name: str, arm: Arm, training: Training) -> None:
@@ -65,24 +77,28 @@ def _refuse_test_rows(name: str, arm: Arm, training: Training) -> None:
 
 def find_method(given: object, folder: Path = Path(), loaded: Guideline | None = None) -> Method:
     """A file's path counts from `folder`. An arm of `loaded` needs no more than its name."""
+    called = ""
     if isinstance(given, str):
         if found := _NAMED_TEXT.fullmatch(given):
             given = {found[1]: found[2]}
         elif found := _IN_FILE.fullmatch(given):
-            given = _from_file(folder / Path(found[1]).expanduser(), found[2])
+            given, called = _from_file(folder / Path(found[1]).expanduser(), found[2]), found[2]
         elif loaded and (name := as_typed(given)) in loaded.arms and name not in REGISTRY:
             return Own(name, "", lambda _: loaded.arms[name])
         else:
             return built_in(given, named("arm", "choice", "method"))
     if isinstance(given, Mapping) and len(given) == 1:
         ((name, text),) = given.items()
-        return Own(_checked(name), repr(text), lambda _: text, lambda _: 0)
+        return Own(_checked(name), repr(text), lambda _: text, lambda _: 0, text)
     method: Any = given() if isinstance(given, type) else given
     if hasattr(method, "learn"):
-        name, cost = getattr(method, "name", type(method).__name__), getattr(method, "cost", None)
-        return Own(_checked(name), source_of(method), method.learn, cost or (lambda _: None))
+        name = getattr(method, "name", called or type(method).__name__)
+        cost = getattr(method, "cost", None)
+        planned = cost if callable(cost) else lambda _: cost
+        return Own(_checked(name), source_of(method), method.learn, planned)
     if callable(method):
-        return Own(_checked(getattr(method, "__name__", method)), source_of(method), method)
+        name = called or getattr(method, "__name__", method)
+        return Own(_checked(name), source_of(method), method)
     raise SettingsError("A method is a name, NAME=TEXT, FILE.py:NAME, a function or a Method.")
 
 
@@ -107,6 +123,7 @@ def arm_for(method: str, guideline: Guideline) -> str | None:
 def _from_file(path: Path, name: str) -> object:
     if not path.is_file():
         raise SettingsError(f"There is no file {path}.")
+    sys.path.append(str(path.resolve().parent))  # For the modules beside it.
     if name not in (defined := runpy.run_path(str(path))):
         raise SettingsError(f"{path} defines no {name}.")
     return defined[name]

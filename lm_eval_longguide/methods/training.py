@@ -66,7 +66,7 @@ class Training:
         self.caller, self.log = caller, logger
         self.guideline = self.task.loaded or Guideline(set=self.task.name, prompt=self.layout)
         self._learned: list[str] = []
-        self._step = ""
+        self._step, self._draws = "", Counter[tuple[str, str]]()
 
     def learn(self, method: Method) -> Arm | None:
         """Each method learns once, so one may build on another at no further cost."""
@@ -85,15 +85,14 @@ class Training:
         self, prompts: Iterable[str], *, max_tokens: int = 512, temperature: float = 0.0
     ) -> list[str]:
         """The reply to each, less a line that was cut off. It is empty where the model refused."""
-        requests, draws, room = [], Counter[str](), self.model.room(max_tokens)
+        requests, room = [], self.model.room(max_tokens)
         for text in [prompts] if isinstance(prompts, str) else prompts:
             prompt = (Turn("user", text),)
             if room is not None and self.model.count_tokens(prompt) > room:
                 raise WindowError(f"A prompt of {self._step} is over the window's {room} tokens.")
-            requests.append(
-                Request(prompt, max_tokens, temperature, self.settings.seed + draws[text])
-            )
-            draws[text] += temperature > 0
+            seed = self.settings.seed + (self._draws[self._step, text] if temperature else 0)
+            self._draws[self._step, text] += temperature > 0
+            requests.append(Request(prompt, max_tokens, temperature, seed))
         return [reply.usable for reply in self.caller.generate(self._step, requests)]
 
     def evaluate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import batched, combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -31,6 +31,7 @@ class _Earlier:
     replies: Replies
     confirmed: bool | None = None
     """Whether the model repeats them. None until that is checked."""
+    checks_left: int = CHECKS
     wanted: set[str] = field(default_factory=set)
 
     def is_at_odds_with(self, other: _Earlier) -> bool:
@@ -98,12 +99,16 @@ class Store:
         for earlier in list(self._undecided):
             hits = [key for key in keys if key in earlier.replies and key not in self.known]
             earlier.wanted.update(hits)
-            if hits and earlier.confirmed is None:
+            if hits and earlier.confirmed is not False:
                 rival = any(earlier.is_at_odds_with(own) for own in self._earlier if own.confirmed)
                 greedy = [key for key in hits if not is_sampled(key)]
                 earlier.confirmed = not rival and self._repeats(earlier, greedy or hits, ask_again)
-            if earlier.confirmed:
+            if earlier.confirmed and not earlier.checks_left:
                 self._adopt([earlier])
+            elif earlier.confirmed and hits:  # Too few to vouch for the rest of that run.
+                self.known |= {key: earlier.replies[key] for key in hits}
+                if self._journal:
+                    self._journal.continues(earlier.history)
         doubted = [own for own in self._undecided if own.confirmed is False]
         count = len({key for own in doubted for key in own.wanted})
         if doubted and any(own.confirmed for own in self._earlier):
@@ -140,8 +145,10 @@ class Store:
             ]
 
         keys = [key for key in keys if earlier.replies[key].text] or keys[:1]
-        parts = batched(keys, -(-len(keys) // CHECKS), strict=False)
-        probes = [max(part, key=worth) for part in parts]
+        count = min(len(keys), earlier.checks_left)
+        cuts = [len(keys) * place // count for place in range(count + 1)]
+        probes = [max(keys[start:end], key=worth) for start, end in pairwise(cuts)]
+        earlier.checks_left -= count
         missed = differing(probes)
         # A server that batches requests can differ from itself, by what else is in the batch.
         return len(missed) < len(probes) and not any(differing([key]) for key in missed)

@@ -53,7 +53,7 @@ class ResultsReader:
         """With no metric, each set is read by its own."""
         self.notes: list[str] = []
         self.files_read: list[Path] = []
-        self._metric = metric
+        self._metric = metric and metric.removesuffix(",none")
         self._samples = SampleReader()
         self._other_metrics: set[str] = set()
 

@@ -54,18 +54,21 @@ def tiny(tmp_path):
     return save
 
 
-def test_local_weights_are_reused_until_they_change_and_a_live_object_never(tiny):
+def test_local_weights_are_reused_until_they_change_also_in_a_live_object(tiny):
     from lm_eval.models.huggingface import HFLM
 
     folder = tiny(seed=0)
     assert [record(on_cpu(folder))["calls"] > 0 for _ in range(2)] == [True, False]
     assert record(on_cpu(tiny(seed=1)))["calls_reused"] == 0
     live = HFLM(pretrained=str(folder), device="cpu", batch_size=8)
-    reused = [
-        record(evaluate(live, settings={"train_size": 2}, limit=1))["calls_reused"]
-        for _ in range(2)
-    ]
-    assert reused == [0, 0]
+
+    def reused():
+        return record(evaluate(live, settings={"train_size": 2}, limit=1))["calls_reused"]
+
+    assert (reused(), reused() > 0) == (0, True)
+    for weights in live.model.parameters():  # As a step of training would.
+        weights.data += 1e-6
+    assert reused() == 0
 
 
 def test_the_guideline_survives_a_template_with_no_system_role(tiny):

@@ -132,6 +132,6 @@ def test_the_estimate_is_never_under_a_real_tokenizers_count(paper_data, name):
 
     tokenizer = AutoTokenizer.from_pretrained(name)
     for task in TaskManager(include_defaults=False).load("longguide_none")["tasks"].values():
-        for row in task.course.train:
-            text = task.course.layout.build(row)[0].content + row.references[0]
+        for row in task.task.train:
+            text = task.task.layout.build(row)[0].content + row.references[0]
             assert estimate_tokens(text) >= len(tokenizer.encode(text))

@@ -10,7 +10,9 @@ from lm_eval.tasks import TaskManager
 from running import ScriptedLM, record
 from scripted import MG_MARK, Http, Script
 
+from lm_eval_longguide import Arm
 from lm_eval_longguide.core.errors import SettingsError
+from lm_eval_longguide.harness.wrap import WrapTask
 
 BUILT_IN = Path(lm_eval.__file__).parent / "tasks" / "gsm8k"
 
@@ -121,3 +123,13 @@ def test_a_refused_row_is_left_out_and_repeats_are_each_asked_once(server, tmp_p
         assert (scores["exact_match,strict-match"], scores["unanswered,strict-match"]) == (1, 1)
     answered = [text for text in server.prompts("answer") if "What is 100" not in text]
     assert len(answered) == 3 * 3 + 3
+
+
+def test_a_users_instruction_reaches_the_test_prompts_as_text():
+    def rewrites(training):
+        return Arm(instruction="Add {{ up }}.")
+
+    own = {"task": "t", "class": WrapTask, "longguide_method": rewrites}
+    assert all(
+        prompt.startswith("Add {{ up }}.\n") for prompt, _ in asked(run(adder(), [own]), "t")
+    )

@@ -104,7 +104,7 @@ def test_a_method_states_its_cost_and_may_replace_the_instruction():
             return 2
 
         def learn(self, training):
-            assert len(set(training.ask(["Hello", "Hello"], temperature=1))) == 2
+            assert training.ask(["Hello"], temperature=1) != training.ask(["Hello"], temperature=1)
             return library.Arm(orders="One.\nTwo.", instruction="Mine.")
 
     draws = iter(range(999))
@@ -116,7 +116,7 @@ def test_a_method_keeps_to_the_budget_and_sees_no_test_row():
     seen, prompts = [], []
 
     def greedy(training):
-        seen.extend(training.examples)
+        seen.extend([*training.examples, *training.task.test])
         for number in range(999):
             training.ask([f"Prompt {number}"])
 
@@ -133,6 +133,13 @@ def gives_code(training):
     return WithCode()
 
 
+def fixed(text):
+    def says(training):
+        return text
+
+    return says
+
+
 def peeks(training):
     return f"Write like this: {TEST[0]['report'].upper()}"
 
@@ -146,6 +153,7 @@ def peeks(training):
         (["plus=Mine."], "'plus' is taken"),
         (["prompt=Mine."], "'prompt' is taken"),
         (["a=One.", "a=Two."], "Two different methods are named a"),
+        ([fixed("One."), fixed("Two.")], "Two different methods are named says"),
         (["missing.py:f"], "There is no file"),
         (["apo"], "longguide refine"),
         ([5], "A method is a name"),
@@ -201,13 +209,31 @@ def errors(references, predictions):
 
 def test_a_metric_where_less_is_better_and_one_that_is_no_mean(longguide, tmp_path):
     metrics = [{"metric": errors, "aggregation": "mean", "higher_is_better": False}]
-    metrics.append({"metric": "bleu", "aggregation": "bleu", "higher_is_better": True})
+    metrics.append({"metric": "bleu"})
     tasks = [demo_task(f"t{n}", m, metric_list=metrics) for n, m in enumerate(["none", "ocg"])]
     saved(obedient("must have"), tasks, tmp_path)
     said = longguide("report", "results", "--metric", "errors")
     assert re.search(r"ocg +0.00 +0.00 +1\n", said)
     assert re.search(r"ocg +0.00 +-[\d.]+ ± [\d.]+ +better", said)
     assert "no interval for a score" in longguide("report", "results", "--metric", "bleu")
+
+
+def test_a_function_that_replaces_our_metric_is_not_ranked_with_it(longguide, tmp_path):
+    own = demo_task("t", "ocg", process_results=lambda doc, results: {"rougeL": 0.5})
+    saved(obedient(), [own, "demo_longguide_none"], tmp_path)
+    assert "It differs in scorer" in longguide("report", "results")
+
+
+def test_a_method_runs_once_and_what_it_does_to_its_rows_stays_its_own():
+    runs = []
+
+    def prunes(training):
+        runs.append(training.ask(["Hello"]))
+        del training.examples[3:]
+        return BRIEF
+
+    assert learn(prunes).provenance.train_rows == learn(prunes).provenance.train_rows == 22
+    assert len(runs) == 2
 
 
 def test_a_further_metric_splits_no_board_and_a_changed_one_does(longguide, tmp_path):
