@@ -22,8 +22,9 @@ def guideline_from_format_1(content: Content, parse: Callable[[Content], Any]) -
     if unknown := content.keys() - {*_ARMS_OF_1, *_FIELDS_OF_1.split()}:
         raise ValueError(f"{min(unknown)} is not a key of format 1")
     content = content | {"format_version": 2}
+    selected = content["selected"] if isinstance(content.get("selected"), str) else None
     # Read as it stands, it has the seal that format 1 gave it.
-    before = parse(content | {"selected": None}).changed(selected=content.get("selected"))
+    before = parse(content | {"selected": None}).changed(selected=selected)
     arms = {name: content.pop(name, None) for name in _ARMS_OF_1}
     arms["mg"] = as_lines(arms["mg"])
     if arms["mg"] and arms["ocg"]:

@@ -4,6 +4,7 @@ import pytest
 from running import ScriptedLM, evaluate, own_set, record
 from scripted import METRICS, MG_MARK, OCG_MARK, Script, step_of
 
+from lm_eval_longguide.core.arm import NO_GUIDELINE
 from lm_eval_longguide.core.errors import WindowError
 from lm_eval_longguide.core.text import estimate_tokens
 
@@ -133,5 +134,5 @@ def test_the_estimate_is_never_under_a_real_tokenizers_count(paper_data, name):
     tokenizer = AutoTokenizer.from_pretrained(name)
     for task in TaskManager(include_defaults=False).load("longguide_none")["tasks"].values():
         for row in task.task.train:
-            text = task.task.layout.build(row)[0].content + row.references[0]
+            text = NO_GUIDELINE.messages(task.task.layout, row)[0].content + row.references[0]
             assert estimate_tokens(text) >= len(tokenizer.encode(text))
