@@ -110,11 +110,12 @@ def poster(
         raise ModelError("The API key holds a line break, or another character that no key has.")
     session = requests.Session()
     session.mount(f"{urlsplit(url).scheme}://", HTTPAdapter(pool_maxsize=connections))
-    if not urlsplit(url).username:
-        session.auth = lambda request: request  # Or a ~/.netrc entry would replace the key.
+    # Proxies and certificates are looked up once. ~/.netrc never is: it would replace the key.
+    options = session.merge_environment_settings(url, {}, None, verify, None)
+    session.trust_env = False
 
     def post(payload: Payload) -> Any:
-        response = session.post(url, json=payload, headers=headers, timeout=timeout, verify=verify)
+        response = session.post(url, json=payload, headers=headers, timeout=timeout, **options)
         return body_of(response.status_code, response.content, response.headers)
 
     return post
