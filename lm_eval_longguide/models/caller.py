@@ -144,7 +144,7 @@ class Caller:
                     self._unexplained = [own for own in self._unexplained if own[0] > sent_at]
                 self.ledger.paid(key)
                 self._note(key, request, reply)
-            progress.advance()
+        progress.advance(len(chunk))
         self._explain(sender, MOST_UNEXPLAINED)
         self.refuse_silence(after=SILENCE)
 

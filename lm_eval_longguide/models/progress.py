@@ -31,13 +31,13 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
-    def advance(self) -> None:
+    def advance(self, calls: int) -> None:
         with self._lock:
-            self._done += 1
+            self._done += calls
             self._total = max(self._total, self._done)  # Second tries come on top of a plan.
             if self._bar is not None:
                 self._bar.total = self._total
-                self._bar.update()
+                self._bar.update(calls)
             elif (now := time.monotonic()) >= self._next_line and self._done < self._total:
                 self._next_line = now + LINE_EVERY
                 left = (now - self._start) * (self._total - self._done) / self._done

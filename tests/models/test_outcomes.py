@@ -203,7 +203,7 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(monkeypatch, logged
     monkeypatch.setattr(progress, "FIRST_LINE_AFTER", 0)
     evaluate(ScriptedLM(), NONE)
     assert ("12/12 [" in screen.getvalue()) == terminal
-    assert ("Test rows: 1 of 12 calls, about 00:00 left" in logged()) != terminal
+    assert ("Test rows: 4 of 12 calls, about 00:00 left" in logged()) != terminal
 
 
 def test_write_out_still_shows_the_first_prompt(caplog):
