@@ -11,7 +11,8 @@ from lm_eval_longguide.core.errors import DataError
 from lm_eval_longguide.core.evidence import Part
 from lm_eval_longguide.core.examples import Example, Splits, merged, shuffled, unseen
 from lm_eval_longguide.core.log import name_skipped
-from lm_eval_longguide.data.tables import MOST_CELL_CHARACTERS, Rows, read_table
+from lm_eval_longguide.data.tables import Rows, read_table
+from lm_eval_longguide.data.text_files import MOST_CELL_CHARACTERS
 
 FEWEST_TO_SPLIT = 30
 USUAL_TRAIN, MOST_ASIDE = 50, 100

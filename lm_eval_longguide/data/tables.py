@@ -23,7 +23,6 @@ from lm_eval_longguide.data.headers import (
 MOST_BYTES = 500 * 2**20
 """Of a file, and of what a compressed one unpacks to."""
 MOST_ROWS = 1_000_000
-MOST_CELL_CHARACTERS = text_files.MOST_CELL_CHARACTERS
 
 Row = dict[str, Any]
 

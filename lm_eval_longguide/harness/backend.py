@@ -68,7 +68,7 @@ class Backend:
     ) -> list[str | None]:
         """A local backend's batch, divided among the ranks. Every rank gets all replies."""
         instances = [
-            Instance("generate_until", {}, (prompt, self._seeded(gen_kwargs, seed, draw)), 0)
+            Instance("generate_until", {}, (prompt, self.seeded(gen_kwargs, seed, draw)), 0)
             for (prompt, gen_kwargs), draw in zip(calls, draws, strict=True)
         ]
         mine = instances[self.rank :: self.world_size]
@@ -90,7 +90,7 @@ class Backend:
         gathered = [self.lm.gather_object(value, dst=rank) for rank in range(self.world_size)]
         return list(gathered[self.rank])
 
-    def _seeded(self, gen_kwargs: dict[str, Any], seed: int, draw: str) -> dict[str, Any]:
+    def seeded(self, gen_kwargs: dict[str, Any], seed: int, draw: str = "") -> dict[str, Any]:
         """A seed in --gen_kwargs overrides the backend's, and would make three draws one."""
         given = gen_kwargs.get("seed")
         if given is None and self.is_kind("VLLM"):

@@ -1,12 +1,12 @@
 """What our own tasks and wrapped ones share: joining a run, the answers, and the record."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.evaluator_utils import print_writeout
+from lm_eval.utils import hash_string
 
 from lm_eval_longguide.core.arm import Arm
 from lm_eval_longguide.core.errors import GuidelineError, ModelError
@@ -193,7 +193,7 @@ class GuidedTask(ConfigurableTask):  # type: ignore[misc]
             setup={
                 "max_tokens": str(config.max_tokens) if self.model.cap_is_users else "default",
                 "chat template": "on" if config.chat_template else "off",
-                "system instruction": _sha256(system)[:8] if system else "none",
+                "system instruction": hash_string(system)[:8] if system else "none",
             },
             shots=Shots(asked=training.shots_asked, used=training.demos.shots),
             answers={},
@@ -202,11 +202,6 @@ class GuidedTask(ConfigurableTask):  # type: ignore[misc]
             **own,
         )
         self.config.metadata["longguide"] = self._record.model_dump(mode="json")
-
-
-def _sha256(text: str) -> str:
-    """As the harness hashes a system instruction."""
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def public_metadata(config: Mapping[str, Any]) -> dict[str, Any]:

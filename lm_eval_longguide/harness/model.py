@@ -99,8 +99,8 @@ class HarnessModel:
         calls, seed = [self._call(request) for request in requests], requests[0].seed
         if api := self.backend.api:
             ((prompt, gen_kwargs),) = calls
-            given = {} if gen_kwargs.get("seed") is None else {"seed": gen_kwargs["seed"] + seed}
-            return [api.send(prompt, gen_kwargs | given, seed, thinking=self._opens_thinking)]
+            seeded = self.backend.seeded(gen_kwargs, seed)
+            return [api.send(prompt, seeded, seed, thinking=self._opens_thinking)]
         texts = self.backend.generate(calls, seed, [_draw(request) for request in requests])
         return [self.read(text, call[1]) for text, call in zip(texts, calls, strict=True)]
 

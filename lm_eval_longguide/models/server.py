@@ -66,12 +66,18 @@ class Server:
             )
             log.warning("The server %s From now on %s.", refusals[0], ", ".join(changes))
         self._accepted.update(names)
-        marks: dict[str, Any] = {"end_mark": self._end_of_thinking, "opened": thinking}
-        reply = read_reply(written.text, written.flaw, **marks)
+        reply = read_reply(
+            written.text, written.flaw, end_mark=self._end_of_thinking, opened=thinking
+        )
         for name in adapted.keys() & {"stop", "stop_sequences"}:
             reply = _stopped(reply, payload[name])
-        reply = replace(reply, usage=written.usage, reason=written.reason)
-        return replace(reply, adapted=adapted, failed_tries=len(refusals))
+        return replace(
+            reply,
+            usage=written.usage,
+            reason=written.reason,
+            adapted=adapted,
+            failed_tries=len(refusals),
+        )
 
     def _try(self, payload: Payload) -> Written:
         with call_errors():

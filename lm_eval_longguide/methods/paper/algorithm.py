@@ -101,9 +101,9 @@ class LongGuide(Method):
 
 def _rivals(training: Training) -> dict[str, Arm]:
     """A loaded file may select a further arm."""
-    guideline = training.guideline
-    names = dict.fromkeys([*(arm.name for arm in ARMS), guideline.selected])
-    return {name: arm for name in names if name and (arm := guideline.arms.get(name))}
+    arms = training.guideline.arms
+    names = [*(arm.name for arm in ARMS), training.guideline.selected]
+    return {name: arms[name] for name in names if name in arms}
 
 
 def _choose(training: Training, arms: Mapping[str, Arm]) -> None:
